@@ -1,0 +1,11 @@
+"""The one error that is the user's to fix. Commands print it as a single line and exit with 2."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause."""
+
+
+def unknown(what: str, value: object, choices: Iterable[object]) -> InputError:
+    return InputError(f"unknown {what} {value!r}; choose from {', '.join(map(str, choices))}")
