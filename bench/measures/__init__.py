@@ -1,0 +1,34 @@
+"""Measures of over-smoothing: pure functions of embeddings and graphs, given as arrays or tensors."""
+
+from bench.measures import wl
+from bench.measures.facts import describe
+from bench.measures.meter import Meter
+from bench.measures.picture import sample_embedding
+from bench.measures.separation import class_separation, probe_acc
+from bench.measures.smoothness import (
+    dead_units,
+    dirichlet,
+    dirichlet_normalised,
+    effective_rank,
+    mad,
+    norm,
+    rayleigh,
+    subspace_distance,
+)
+
+__all__ = [
+    "Meter",
+    "class_separation",
+    "dead_units",
+    "describe",
+    "dirichlet",
+    "dirichlet_normalised",
+    "effective_rank",
+    "mad",
+    "norm",
+    "probe_acc",
+    "rayleigh",
+    "sample_embedding",
+    "subspace_distance",
+    "wl",
+]
