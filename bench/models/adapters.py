@@ -1,0 +1,91 @@
+"""Users' classes, which follow PyG's conventions, as our networks and convolutions."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, nn
+
+from bench.models.convolutions import Convolution
+from bench.models.graph import Graph
+from bench.models.network import Design, Features, Network, dense
+from bench.models.stack import Stack
+
+
+def parameters_of(function: Callable[..., Any]) -> set[str]:
+    return set(inspect.signature(function).parameters)
+
+
+def is_convolution(cls: type) -> bool:
+    """A single layer is built with two widths, a whole model also with a hidden width and a depth."""
+    return not parameters_of(cls) & {"hidden_channels", "num_layers"}
+
+
+def adapted(cls: type, design: Design) -> Network:
+    if is_convolution(cls):
+        return Stack(design, type("UserConvolution", (_UserConvolution,), {"cls": cls}))
+    return UserNetwork(design, cls)
+
+
+class _Caller:
+    """Calls a module as `module(x, edge_index)`, with what else of the graph its `forward` takes."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.takes = parameters_of(module.forward)
+
+    def __call__(self, module: nn.Module, x: Features, graph: Graph) -> Tensor:
+        edge_index, edge_weight = graph.edge_list
+        extras = {"edge_weight": edge_weight}
+        if graph.members is not None:
+            extras["batch"] = graph.batch
+        if graph.edge_features is not None and getattr(module, "edge_dim", True) is not None:
+            extras["edge_attr"] = graph.edge_features[graph.neighbours.values != 0]
+        return module(dense(x), edge_index, **{name: extras[name] for name in self.takes & extras.keys()})
+
+
+class _UserConvolution(Convolution):
+    cls: type
+
+    def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
+        nn.Module.__init__(self)
+        self.module = self.cls(in_channels=inputs, out_channels=outputs, **design["arguments"])
+        self.call = _Caller(self.module)
+
+    def forward(self, x: Features, graph: Graph) -> Tensor:
+        return self.call(self.module, x, graph)
+
+
+class UserNetwork(Network):
+    """A whole model. Its states are read from its own `probe`, or else from its message-passing layers."""
+
+    def __init__(self, design: Design, cls: type) -> None:
+        from torch_geometric.nn import MessagePassing  # slow to import, and only needed here
+
+        super().__init__(design)
+        arguments = {
+            "in_channels": design.in_channels,
+            "hidden_channels": design["hidden"],
+            "out_channels": design.out_channels,
+            "num_layers": design.depth,
+        }
+        if "dropout" in parameters_of(cls):
+            arguments["dropout"] = design["dropout"]
+        self.module = cls(**arguments, **design["arguments"])
+        self.call = _Caller(self.module)
+        self.layers = [part for part in self.module.modules() if isinstance(part, MessagePassing)]
+        own_probe = getattr(self.module, "probe", None)
+        for source in [own_probe] if isinstance(own_probe, nn.Module) else self.layers:
+            source.register_forward_hook(self._pass_on)
+
+    def forward(self, x: Features, graph: Graph) -> Tensor:
+        graph = self.thinned(graph)
+        out = self.call(self.module, x, graph)
+        if graph.members is not None and isinstance(out, Tensor) and len(out) == len(graph.batch):
+            return graph.pool(out, self.design["readout"])  # it scores nodes, as PyG's own models do
+        return out
+
+    def weights_by_layer(self) -> dict[int, nn.Module]:
+        return dict(enumerate(self.layers, 1)) if len(self.layers) == self.design.depth else {}
+
+    def _pass_on(self, _module: nn.Module, _inputs: Any, state: Any) -> None:
+        self.probe(state)

@@ -1,0 +1,107 @@
+"""One propagation step each. All project before they aggregate, as the input is the wider side."""
+
+import torch
+from torch import Tensor, nn
+
+from bench import ops
+from bench.models.graph import Graph
+from bench.models.network import Design, Features, Linear, dense, uniform
+from bench.models.norms import BatchNorm
+
+
+class Convolution(nn.Module):
+    """`forward(x, graph)`: [nodes, inputs] → [nodes, outputs]. `final` marks the one that gives class scores."""
+
+    activation = "relu"
+
+    def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
+        super().__init__()
+        self.linear = Linear(inputs, outputs, design["init"])
+
+
+class Dense(Convolution):
+    """X W + b: the control that sees no edges."""
+
+    def forward(self, x: Features, graph: Graph) -> Tensor:
+        return self.linear(x)
+
+
+class GCN(Convolution):
+    """P X W + b (Kipf and Welling 2017)."""
+
+    def forward(self, x: Features, graph: Graph) -> Tensor:
+        return graph.symmetric.times(self.linear.project(x), self.linear.bias)
+
+
+class Mean(Convolution):
+    """D̃⁻¹Ã X W + b."""
+
+    def forward(self, x: Features, graph: Graph) -> Tensor:
+        return graph.mean.times(self.linear.project(x), self.linear.bias)
+
+
+class SAGE(Convolution):
+    """D⁻¹A X W + X W_root + b (Hamilton et al. 2017)."""
+
+    def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
+        nn.Module.__init__(self)
+        self.linear = Linear(inputs, outputs, design["init"], bias=False, fan_in=2 * inputs)
+        self.root = Linear(inputs, outputs, design["init"], fan_in=2 * inputs)
+
+    def forward(self, x: Features, graph: Graph) -> Tensor:
+        return graph.neighbour_mean.times(self.linear.project(x), self.root(x))
+
+
+class GAT(Convolution):
+    """Σ_j α_ij x_j W + b, with the heads side by side, and one head at the output (Veličković et al. 2018)."""
+
+    activation = "elu"
+
+    def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
+        super().__init__(inputs, outputs, design)
+        self.heads, self.rate = 1 if final else design["heads"], design["attention_dropout"]
+        channels = outputs // self.heads
+        self.vectors = uniform((6 / (self.heads + channels)) ** 0.5, 2, self.heads, channels)
+
+    def forward(self, x: Features, graph: Graph) -> Tensor:
+        z, gate = self.linear.project(x), None
+        if self.training and self.rate:
+            gate = ops.dropout(z.new_ones(len(graph.weights.values), self.heads), self.rate)
+        assert self.linear.bias is not None
+        return ops.attend(graph.weights, z, self.vectors, self.linear.bias, gate)
+
+
+class GIN(Convolution):
+    """MLP((1 + ε) X + A X), where the MLP is linear, batch norm, ReLU, linear (Xu et al. 2019)."""
+
+    def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
+        super().__init__(inputs, design["hidden"], design)
+        self.norm, self.second = (
+            BatchNorm(design["hidden"]),
+            Linear(design["hidden"], outputs, design["init"]),
+        )
+        learned = design["epsilon_mode"] == "learned"
+        self.epsilon = nn.Parameter(torch.tensor(design["epsilon"])) if learned else design["epsilon"]
+
+    def forward(self, x: Features, graph: Graph) -> Tensor:
+        return self.second(ops.activate(self.norm(self.first(x, graph), graph), "relu"))
+
+    def first(self, x: Features, graph: Graph) -> Tensor:
+        z, bias = self.linear.project(x), self.linear.bias
+        if isinstance(self.epsilon, float) and self.epsilon == 0 and not graph.diffused:
+            return graph.weights.times(z, bias)  # its loops add the node itself
+        return graph.neighbours.times(z, (1 + self.epsilon) * z + bias)
+
+
+class GINE(GIN):
+    """MLP((1 + ε) x_i + Σ_j ReLU(x_j + e_ij W_e + b_e)) (Hu et al. 2020)."""
+
+    def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
+        super().__init__(inputs, outputs, design)
+        self.edge = Linear(design.edge_channels, inputs, design["init"])
+
+    def first(self, x: Features, graph: Graph) -> Tensor:
+        x = dense(x)
+        senders, receivers = graph.incidence
+        messages = ops.activate(senders.times(x, self.edge(graph.edge_features)), "relu")
+        return self.linear(receivers.times(messages, (1 + self.epsilon) * x))

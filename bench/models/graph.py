@@ -1,0 +1,98 @@
+"""The graph that a model's `forward` takes, with each way of weighing its edges."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from bench.ops import Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Row i of every matrix here is what node i receives. All share one pattern, and are made on first use.
+
+    `weights` is Ã = A + I, or a diffusion matrix if `diffused`. That one has its own loops and is
+    already normalised, so every convolution takes its weighted mean.
+    """
+
+    weights: Sparse
+    diffused: bool = False
+    edge_features: Tensor | None = None  # [entries of weights, channels]
+    members: Sparse | None = None  # [graphs, nodes]: ones, where this is a batch of graphs
+
+    @cached_property
+    def symmetric(self) -> Sparse:
+        """P = D̃^-½ Ã D̃^-½."""
+        if self.diffused:
+            return self.mean
+        scale, pattern = _row_sums(self.weights).rsqrt(), self.weights.pattern
+        both = scale.index_select(0, pattern.rows) * scale.index_select(0, pattern.columns)
+        return self.weights.with_values(self.weights.values * both)
+
+    @cached_property
+    def mean(self) -> Sparse:
+        """D̃⁻¹Ã."""
+        return _row_normalised(self.weights)
+
+    @cached_property
+    def neighbours(self) -> Sparse:
+        """A."""
+        return self.weights if self.diffused else self.weights.with_values(self.weights.values * ~self.loops)
+
+    @cached_property
+    def neighbour_mean(self) -> Sparse:
+        """D⁻¹A, with a zero row for an isolated node."""
+        return _row_normalised(self.neighbours)
+
+    @cached_property
+    def loops(self) -> Tensor:
+        return self.weights.pattern.rows == self.weights.pattern.columns
+
+    @cached_property
+    def edge_list(self) -> tuple[Tensor, Tensor]:
+        """PyG's `edge_index` and `edge_weight`."""
+        pattern, values = self.neighbours.pattern, self.neighbours.values
+        kept = values != 0
+        return torch.stack([pattern.columns[kept], pattern.rows[kept]]).long(), values[kept]
+
+    @cached_property
+    def incidence(self) -> tuple[Sparse, Sparse]:
+        """[entries, nodes] copies each sender's state to its edges; [nodes, entries] sums them at the receivers."""
+        matrix = self.neighbours
+        senders = Sparse.groups(matrix.mirror.starts, torch.ones_like(matrix.values), matrix.order)
+        return senders.transposed(), Sparse.groups(matrix.pattern.starts, matrix.values)
+
+    @cached_property
+    def batch(self) -> Tensor:
+        """The graph of each node."""
+        assert self.members is not None
+        return self.members.pattern.rows.long()
+
+    def drop_edges(self, rate: float) -> "Graph":
+        """DropEdge (Rong et al. 2020): an edge goes in both directions at once, and loops stay."""
+        draws = torch.rand_like(self.weights.values)
+        if not self.diffused:
+            draws = (draws + draws.index_select(0, self.weights.order)).frac()  # symmetric, and still uniform
+        return replace(
+            self, weights=self.weights.with_values(self.weights.values * (self.loops | (draws >= rate)))
+        )
+
+    def pool(self, x: Tensor, how: str) -> Tensor:
+        """The sum, mean or max over each graph's nodes: [nodes, width] → [graphs, width]."""
+        assert self.members is not None
+        if how == "max":
+            empty = x.new_full((self.members.shape[0], x.shape[1]), -torch.inf)
+            return empty.scatter_reduce(0, self.batch[:, None].expand_as(x), x, "amax")
+        sums = self.members.times(x)
+        return sums if how == "sum" else sums / self.members.pattern.starts.diff()[:, None]
+
+
+def _row_sums(matrix: Sparse) -> Tensor:
+    return matrix.times(matrix.values.new_ones(matrix.shape[1], 1)).view(-1)
+
+
+def _row_normalised(matrix: Sparse) -> Sparse:
+    sums = _row_sums(matrix)
+    return matrix.with_values(matrix.values / sums.where(sums > 0, 1).index_select(0, matrix.pattern.rows))

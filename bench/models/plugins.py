@@ -1,0 +1,142 @@
+"""A user's class, frozen as it is when a sweep starts, so that any worker runs exactly what was hashed."""
+
+import ast
+import hashlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import pickle
+import pkgutil
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from bench.errors import InputError
+
+_imported: dict[str, dict[str, ModuleType]] = {}  # by digest: the modules made from a snapshot
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """`target` is "module:Class". The module is among `sources`, or installed, or the class is `pickled`."""
+
+    target: str
+    digest: str
+    sources: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # module → its path and text
+    pickled: bytes = b""
+
+    @contextmanager
+    def imported(self) -> Iterator[Any]:
+        """The class. Within the block, the snapshot's modules hide any others of the same names."""
+        finder = _Snapshot(self.sources)
+        hidden = finder.take_modules()
+        sys.modules.update(_imported.get(self.digest, {}))
+        sys.meta_path.insert(0, finder)
+        try:
+            yield pickle.loads(self.pickled) if self.pickled else pkgutil.resolve_name(self.target)
+        finally:
+            sys.meta_path.remove(finder)
+            _imported[self.digest] = finder.take_modules()
+            sys.modules.update(hidden)
+
+
+def snapshot(model: str | type) -> Plugin:
+    """Freeze `FILE.py:Name`, `module:Name` or a class, without importing anything."""
+    if isinstance(model, type):
+        name = f"{model.__module__}:{model.__qualname__}"
+        if model.__module__ != "__main__" and "<locals>" not in name:
+            return snapshot(name)
+        pickled = cloudpickle.dumps(model)
+        return Plugin(
+            name, _digest([re.sub(rb"[0-9a-f]{32}", b"", pickled)]), pickled=pickled
+        )  # less random ids
+    place, _, name = model.rpartition(":")
+    sources: dict[str, tuple[str, bytes]] = {}
+    if place.endswith(".py"):
+        path = Path(place).expanduser().resolve()
+        if not path.is_file():
+            raise InputError(f"the model file {place} does not exist")
+        module = "bench_plugin_" + re.sub(r"\W", "_", path.stem)  # her file may be named like a library
+        _collect(module, path, [path.parent, Path.cwd()], sources)
+    else:
+        module, top = place, _locate(place)
+        if {"site-packages", "dist-packages"}.intersection(top.parts):
+            files = sorted(top.rglob("*.py")) if top.is_dir() else [top]
+            return Plugin(model, _digest([file.read_bytes() for file in files]))
+        _follow(module, [top.parent, Path.cwd()], sources)
+    return Plugin(f"{module}:{name}", _digest([text for _, (_, text) in sorted(sources.items())]), sources)
+
+
+def _digest(texts: list[bytes]) -> str:
+    return hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
+
+
+def _locate(module: str) -> Path:
+    """The file or folder of the module's top-level package."""
+    top = module.partition(".")[0]
+    spec = importlib.util.find_spec(top) if top.isidentifier() else None
+    if spec is None:
+        raise InputError(f"there is no module {module!r}; write a model as FILE.py:Name or module:Name")
+    return Path(next(iter(spec.submodule_search_locations or [str(spec.origin)])))
+
+
+def _follow(module: str, roots: list[Path], sources: dict[str, tuple[str, bytes]]) -> None:
+    """Collect the module and the packages above it, where they are local files."""
+    parts = module.split(".")
+    if parts[0] in {*sys.stdlib_module_names, "bench", ""}:
+        return
+    for count in range(1, len(parts) + 1):
+        stems = [root.joinpath(*parts[:count]) for root in roots]
+        files = (file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")))
+        name, path = ".".join(parts[:count]), next(filter(Path.is_file, files), None)
+        if path and name not in sources:
+            _collect(name, path, roots, sources)
+
+
+def _collect(module: str, path: Path, roots: list[Path], sources: dict[str, tuple[str, bytes]]) -> None:
+    sources[module] = str(path), path.read_bytes()
+    try:
+        tree = ast.parse(sources[module][1], path)
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno or 1}: {error.msg}") from None
+    package = module.split(".") + ["__init__"] * (path.stem == "__init__")
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            parent = []
+            if isinstance(node, ast.ImportFrom):
+                parent = package[: -node.level] + ([node.module] if node.module else [])
+            for alias in node.names:
+                _follow(".".join([*parent, alias.name]), roots, sources)
+
+
+class _Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+    """Imports modules from their frozen text. Tracebacks still name the user's files."""
+
+    def __init__(self, sources: dict[str, tuple[str, bytes]]) -> None:
+        self.sources, self.texts = sources, dict(sources.values())
+        self.folders = {name[: dot.start()] for name in sources for dot in re.finditer(r"\.", name)}
+
+    def find_spec(self, name: str, *_: Any) -> importlib.machinery.ModuleSpec | None:  # type: ignore[override]
+        if name in self.sources:
+            return importlib.util.spec_from_loader(name, self)
+        return importlib.machinery.ModuleSpec(name, None, is_package=True) if name in self.folders else None
+
+    def get_filename(self, name: str) -> str:
+        return self.sources[name][0]
+
+    def get_data(self, path: str) -> bytes:
+        return self.texts[path]
+
+    def take_modules(self) -> dict[str, ModuleType]:
+        """Remove our names from `sys.modules`, with the code that PyG generates for their layers."""
+        own = self.sources.keys() | self.folders
+        generated = re.compile(rf"({'|'.join(map(re.escape, own))})_\w+_(propagate|edge_updater)")
+        names = [name for name in sys.modules if name in own or generated.fullmatch(name)] if own else []
+        return {name: sys.modules.pop(name) for name in names}

@@ -1,0 +1,62 @@
+"""When the CPU kernels are used, and how they are compiled and called."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+Array = np.ndarray
+Kernel = Callable[..., None]
+
+# A wider row no longer fits in registers, and takes long to compile.
+MAX_LANES = 256
+PORTABLE = os.environ.get("BENCH_PORTABLE") == "1"
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+inlined = numba.njit(forceinline=True, **_OPTIONS)
+
+
+def is_fast(x: Tensor, lanes: int = 1) -> bool:
+    """Whether a kernel takes `x`, in rows of `lanes`. All else takes a primitive's portable torch form."""
+    return x.is_cpu and x.dtype is torch.float32 and 0 < lanes <= MAX_LANES and not PORTABLE
+
+
+def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
+    """Compile the function that `factory(*constants)` returns, once for each set of constants.
+
+    The result takes tensors where the function takes contiguous arrays.
+    """
+
+    @functools.cache
+    def specialised(*constants: object) -> Kernel:
+        function = factory(*constants)
+        # One name, and so one cache file, for each variant: parallel workers would race for a shared one.
+        function.__qualname__ = "_".join(map(str, (factory.__name__, *constants)))
+        compiled = numba.njit(**_OPTIONS)(function)
+        with contextlib.suppress(RuntimeError):  # no folder is writable
+            compiled.enable_caching()
+
+        def call(*arguments: Any) -> None:
+            compiled(*[a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments])
+
+        return call
+
+    return specialised
+
+
+@inlined
+def exp_parts(x: float) -> tuple[float, float]:
+    """(s, r) with exp(x) = s·(1 + r) to float32 precision for x ≤ 0. Unlike `math.exp`, loops over it vectorise."""
+    f = np.float32
+    x = f(-88) if x < f(-88) else x  # there s is exactly 0
+    n = np.rint(x * f(1.442695041))
+    t = x - n * f(0.693359375) + n * f(2.12194440e-4)  # ln 2 in two parts
+    tail = f(1 / 24) + t * (f(1 / 120) + t * (f(1 / 720) + t * f(1 / 5040)))
+    power = np.int32(np.int32(np.int32(n) + np.int32(127)) << np.int32(23)).view(np.float32)
+    return power, t + t * t * (f(1 / 2) + t * (f(1 / 6) + t * tail))

@@ -1,0 +1,136 @@
+"""A CSR matrix and its product with a dense one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from bench.ops.compiling import Array, Kernel, is_fast, kernel
+from bench.ops.lanes import full, load, store
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """Where a matrix has entries: row i holds those from `starts[i]` to `starts[i + 1]`. All int32."""
+
+    starts: Tensor
+    columns: Tensor
+
+    @cached_property
+    def rows(self) -> Tensor:
+        return torch.repeat_interleave(self.starts.diff(), output_size=len(self.columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """Constant values on a pattern. Entry e of the transpose, on `mirror`, is entry `order[e]` of this."""
+
+    pattern: Pattern
+    values: Tensor
+    mirror: Pattern
+    order: Tensor
+
+    @classmethod
+    def from_scipy(cls, matrix: scipy.sparse.csr_array, device: torch.device | str = "cpu") -> Self:
+        def pattern(of: scipy.sparse.csr_array) -> Pattern:
+            return Pattern(
+                *(torch.tensor(a, dtype=torch.int32, device=device) for a in (of.indptr, of.indices))
+            )
+
+        places = scipy.sparse.csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+        flipped = places.T.tocsr()
+        values = torch.tensor(matrix.data, dtype=torch.float32, device=device)
+        return cls(
+            pattern(matrix), values, pattern(flipped), torch.tensor(flipped.data).to(device, torch.int32)
+        )
+
+    @classmethod
+    def groups(cls, starts: Tensor, values: Tensor, members: Tensor | None = None) -> Self:
+        """One entry in each column: row i sums `members[starts[i]:starts[i + 1]]`, by default 0, 1, 2, ..."""
+        each = torch.arange(len(values) + 1, dtype=torch.int32, device=values.device)
+        pattern = Pattern(starts, each[:-1] if members is None else members)
+        order = each[:-1] if members is None else _inverse(members)
+        return cls(pattern, values, Pattern(each, pattern.rows.index_select(0, order)), order)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.pattern.starts) - 1, len(self.mirror.starts) - 1
+
+    @cached_property
+    def mirrored_values(self) -> Tensor:
+        return self.values.index_select(0, self.order)
+
+    @cached_property
+    def dense(self) -> Tensor:
+        places = (self.pattern.rows, self.pattern.columns)
+        return self.values.new_zeros(self.shape).index_put_(places, self.values)
+
+    def transposed(self) -> "Sparse":
+        return Sparse(self.mirror, self.mirrored_values, self.pattern, _inverse(self.order))
+
+    def with_values(self, values: Tensor) -> "Sparse":
+        return Sparse(self.pattern, values, self.mirror, self.order)
+
+    def times(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
+        """`self @ x + plus`, where `plus` is a bias row or a whole matrix."""
+        if torch.is_grad_enabled():
+            return _Product.apply(x, plus, self)
+        return _product(self.pattern, self.values, x, plus)
+
+
+def _inverse(permutation: Tensor) -> Tensor:
+    places = torch.arange(len(permutation), dtype=permutation.dtype, device=permutation.device)
+    return torch.empty_like(places).index_put_((permutation,), places)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, plus: Tensor | None, matrix: Sparse) -> Tensor:
+        ctx.matrix, ctx.has_bias = matrix, plus is not None and plus.ndim == 1
+        return _product(matrix.pattern, matrix.values, x, plus)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        needs_x, needs_plus, _ = ctx.needs_input_grad
+        grad_x = _product(ctx.matrix.mirror, ctx.matrix.mirrored_values, grad, None) if needs_x else None
+        if not needs_plus:
+            return grad_x, None, None
+        return grad_x, grad.sum(0) if ctx.has_bias else grad, None
+
+
+def _product(pattern: Pattern, values: Tensor, x: Tensor, plus: Tensor | None) -> Tensor:
+    width = x.shape[1]
+    if is_fast(x, width):
+        out = x.new_empty(pattern.starts.shape[0] - 1, width)
+        rank = 0 if plus is None else plus.ndim
+        _weighted_sums(width, rank)(pattern.starts, pattern.columns, values, x, plus, out)
+        return out
+    weights = values.to(x.dtype)
+    out = F.embedding_bag(
+        pattern.columns,
+        x.detach(),
+        pattern.starts,
+        mode="sum",
+        per_sample_weights=weights,
+        include_last_offset=True,
+    )
+    return out if plus is None else out.add_(plus)
+
+
+@kernel
+def _weighted_sums(width: int, plus_rank: int) -> Kernel:
+    def run(starts: Array, columns: Array, values: Array, x: Array, plus: Array, out: Array) -> None:
+        for i in range(len(out)):
+            total = full(0, width) if plus is None else load(plus, i if plus_rank == 2 else 0, width)
+            for e in range(
+                np.uint32(starts[i]), np.uint32(starts[i + 1])
+            ):  # unsigned: no test for negative indices
+                total += values[e] * load(x, columns[e], width)
+            store(out, i, total)
+
+    return run

@@ -1,0 +1,95 @@
+"""A run from start to end."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+
+import torch
+from torch import Tensor
+
+from bench.catalogue.models import parse
+from bench.errors import InputError
+from bench.measures import Meter, sample_embedding
+from bench.models.building import build
+from bench.models.network import Network
+from bench.suite import Run
+from bench.training.inputs import Inputs, Outcome, Row
+from bench.training.isolation import isolated
+from bench.training.loop import Trainer
+from bench.training.observing import forward_with, observe
+from bench.training.scoring import constant_scores, score
+from bench.training.tasks import Task, task_for
+
+LIBRARIES = ("torch", "torch_geometric", "numba", "numpy")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The model at its reported epoch, each layer's node states, and the run's results."""
+
+    model: Network
+    embeddings: list[Tensor]
+    row: Row
+
+
+def execute(run: Run, inputs: Inputs, device: str = "cpu") -> Outcome:
+    with prepared(run, inputs, device) as (model, task):
+        return _train_and_measure(run, model, task)
+
+
+def fit(run: Run, inputs: Inputs, device: str = "cpu") -> Fitted:
+    with prepared(run, inputs, device) as (model, task):
+        outcome = _train_and_measure(run, model, task)
+        embeddings: list[Tensor] = []
+        with torch.no_grad():
+            forward_with(lambda state: embeddings.append(state.clone()), model, task)
+        return Fitted(model, embeddings, outcome.row)
+
+
+@contextmanager
+def prepared(run: Run, inputs: Inputs, device: str) -> Iterator[tuple[Network, Task]]:
+    """The untrained model and its task, under the run's seed."""
+    # The class is imported outside the seeded block: its module may draw numbers, but only the first time.
+    plugin = inputs.plugin.imported() if inputs.plugin else nullcontext()
+    with isolated(run.seed, device), plugin as user_class, isolated(run.seed, device):
+        task = task_for(run, inputs, device)
+        name = parse(run.model)
+        if name.base == "gine" and not task.design.edge_channels:
+            raise InputError(f"gine needs edge features, and {inputs.dataset.name} has none")
+        yield build(name, task.design, user_class).to(device), task
+
+
+def _train_and_measure(run: Run, model: Network, task: Task) -> Outcome:
+    start = time.process_time()  # not the wall clock, which would count whatever else the machine does
+    dataset, meter = task.dataset, Meter(task.dataset, task.split)
+    layers, embedding = observe(model, task, meter, "init").layers, []
+    trainer = Trainer(model, task)
+    trainer.train()
+    best_epoch = int(trainer.best[2])
+    if best_epoch:
+        trained = observe(model, task, meter, "trained")
+        scores, layers = trained.scores, layers + trained.layers
+        if run.seed == 0 and run.depth.bit_count() == 1 and trained.last_hidden is not None:
+            embedding = sample_embedding(trained.last_hidden, dataset)
+    else:
+        scores = constant_scores(dataset.labels, task.split, len(dataset.classes))
+    row = {
+        "status": "diverged" if trainer.diverged else "ok",
+        **score(scores, dataset.labels, task.split),
+        "best_epoch": best_epoch,
+        "epochs_run": int(trainer.epochs_run),
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "seconds": round(time.process_time() - start, 3),
+        "device": task.device,
+        "split_hash": task.split.digest,
+        **_versions(),
+    }
+    return Outcome(row, layers, embedding)
+
+
+@cache
+def _versions() -> Row:
+    return {f"{library}_version": version(library) for library in LIBRARIES}

@@ -1,0 +1,51 @@
+"""The process state under which a run gives the same numbers anywhere, and is fast."""
+
+import ctypes
+import platform
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+_ONE_AT_A_TIME = threading.RLock()  # random state is global, and a cluster's worker may have several threads
+
+
+@contextmanager
+def isolated(seed: int, device: str) -> Iterator[None]:
+    """One thread, full float32, no denormals and seeded generators. The caller's state comes back after."""
+    cards = [torch.device(device)] if device.startswith("cuda") else []
+    with _ONE_AT_A_TIME, ExitStack() as stack:
+        for read, write, value in (
+            (torch.get_num_threads, torch.set_num_threads, 1),
+            (torch.get_default_dtype, torch.set_default_dtype, torch.float32),
+            (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision, "highest"),
+            (torch.is_grad_enabled, torch.set_grad_enabled, True),
+            (random.getstate, random.setstate, random.Random(seed).getstate()),
+            (np.random.get_state, np.random.set_state, np.random.RandomState(seed).get_state()),
+            (_flushes_denormals, torch.set_flush_denormal, True),  # collapsed networks crawl on them
+        ):
+            stack.callback(write, read())  # type: ignore[arg-type]
+            write(value)  # type: ignore[arg-type]
+        stack.enter_context(threadpool_limits(1))
+        stack.enter_context(torch.random.fork_rng(cards))
+        torch.default_generator.manual_seed(seed)
+        for card in cards:
+            stack.enter_context(torch.cuda.device(card))
+            torch.cuda.manual_seed(seed)
+        yield
+
+
+def tune_allocator() -> None:
+    """Make glibc keep freed memory, as every epoch asks for the same blocks again. This cannot be undone."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 2**31 - 1)
+
+
+def _flushes_denormals() -> bool:
+    return bool(torch.tensor(2e-38, dtype=torch.float32) / 16 == 0)

@@ -1,0 +1,93 @@
+"""The one training loop: epochs, patience and the choice of the reported epoch."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from bench.catalogue.settings import Settings
+from bench.models.network import Network
+from bench.training.tasks import Task
+
+# Whether an epoch's (correct validation predictions, validation loss) beats the best epoch's.
+RULES: dict[str, Callable[[Tensor, Tensor, Tensor, Tensor], Tensor | bool]] = {
+    "val_acc": lambda hits, loss, most, least: (hits > most) | ((hits == most) & (loss < least)),
+    "val_acc_latest": lambda hits, loss, most, least: hits >= most,
+    "val_loss": lambda hits, loss, most, least: loss < least,
+    "last": lambda hits, loss, most, least: True,
+}
+GPU_POLL = 50  # epochs between asking a GPU whether to stop
+
+
+class Trainer:
+    """Trains a model and remembers its best epoch.
+
+    The bookkeeping is in tensors on the model's device, so an epoch never waits for a GPU. Once the
+    run has stopped, further epochs change none of it.
+    """
+
+    def __init__(self, model: Network, task: Task) -> None:
+        self.model, self.task, self.settings = model, task, task.design.settings
+        self.optimiser = torch.optim.Adam(
+            _decay_groups(model, self.settings), lr=self.settings["lr"], fused=task.device != "meta"
+        )
+        self.state = [
+            part for part in model.state_dict().values() if torch.is_tensor(part) and part.is_floating_point()
+        ]
+        self.saved = self._flat_state().repeat(2, 1)  # row 1 is the best epoch's; row 0 takes the others
+        self.best = torch.tensor([-1, torch.inf, 0], device=task.device)  # hits, loss, epoch
+        self.epochs_run = torch.tensor(0, device=task.device)
+        self.running, self.diverged = (torch.tensor(flag, device=task.device) for flag in (True, False))
+
+    def train(self) -> None:
+        """Run the epochs, then put the best one's weights back."""
+        for epoch in range(1, self.settings["epochs"] + 1):
+            self.epoch()
+            if (self.running.is_cpu or epoch % GPU_POLL == 0) and not self.running:
+                break
+        for part, best in zip(
+            self.state, self.saved[1].split([part.numel() for part in self.state]), strict=True
+        ):
+            part.copy_(best.view_as(part))
+
+    def epoch(self) -> None:
+        """One pass over the training set, and one evaluation."""
+        self.model.train()
+        total: Tensor | float = 0.0
+        for batch in self.task.training_batches():
+            self.optimiser.zero_grad()
+            loss = F.cross_entropy(batch.scores(self.model), batch.labels) + self.model.penalty
+            loss.backward()
+            self.optimiser.step()
+            total = total + loss.detach()
+        self.model.eval()
+        with torch.no_grad():
+            scores, labels = self.task.validation.scores(self.model), self.task.validation.labels
+            self._record(total, (scores.argmax(1) == labels).sum(), F.cross_entropy(scores, labels))
+
+    def _record(self, train_loss: Tensor | float, hits: Tensor, loss: Tensor) -> None:
+        self.epochs_run += self.running
+        self.diverged |= self.running & ~(train_loss + loss).isfinite()
+        self.running &= ~self.diverged
+        better = self.running & RULES[self.settings["select"]](hits, loss, self.best[0], self.best[1])
+        self.best = torch.stack([hits, loss, self.epochs_run]).where(better, self.best)
+        self.saved.index_copy_(0, better.long().view(1), self._flat_state())
+        if self.settings["patience"]:
+            self.running &= self.epochs_run - self.best[2] < self.settings["patience"]
+
+    def _flat_state(self) -> Tensor:
+        return torch.cat([part.reshape(-1) for part in self.state])[None]
+
+
+def _decay_groups(model: Network, settings: Settings) -> list[dict[str, object]]:
+    decay = dict.fromkeys(model.parameters(), settings["weight_decay"])
+    if settings.get("conv_weight_decay") is not None:
+        for layer in model.weights_by_layer().values():
+            decay |= dict.fromkeys(layer.parameters(), settings["conv_weight_decay"])
+    if settings.get("first_weight_decay") is not None:
+        decay |= dict.fromkeys(model.first_layer().parameters(), settings["first_weight_decay"])
+    return [
+        {"params": [parameter for parameter, own in decay.items() if own == value], "weight_decay": value}
+        for value in sorted(set(decay.values()))
+    ]

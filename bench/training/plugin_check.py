@@ -1,0 +1,112 @@
+"""A quick trial of a user's class, so that a mistake costs seconds and not a sweep."""
+
+import traceback
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from bench.catalogue.models import EDGE_REMEDIES, parse
+from bench.catalogue.settings import defaults
+from bench.errors import InputError
+from bench.models.adapters import UserNetwork, is_convolution, parameters_of
+from bench.models.network import Network
+from bench.suite import Run
+from bench.training.execution import prepared
+from bench.training.inputs import Inputs
+from bench.training.observing import forward_with
+from bench.training.tasks import Task
+
+CONVENTION = (
+    "a model is built as Name(in_channels, hidden_channels, out_channels, num_layers), a single convolution "
+    "as Name(in_channels, out_channels), and both are called with (x, edge_index)"
+)
+PROBE_LINES = "add `self.probe = nn.Identity()` to __init__, and `x = self.probe(x)` after each layer"
+STACK_SETTINGS = ("dropout_layers", "first_weight_decay", "readout_layers", "head")
+
+
+def check(run: Run, inputs: Inputs) -> list[str]:
+    """Take one step at depths 1 and 2. Returns what the user should know; raises what she must fix."""
+    assert inputs.plugin is not None
+    cls = None
+    try:
+        with inputs.plugin.imported() as cls:
+            if not (isinstance(cls, type) and issubclass(cls, nn.Module)):
+                raise InputError("it is not a subclass of torch.nn.Module")
+        for depth in (1, 2):
+            with prepared(replace(run, depth=depth), inputs, "cpu") as (model, task):
+                _take_step(model, task)
+                notes = _limits(run, cls, model, task)
+    except (Exception, SystemExit) as error:
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        hint = f"; {CONVENTION}" if isinstance(error, TypeError) and "argument" in cause else ""
+        raise InputError(
+            f"{run.model}{_place(error, cls, inputs)}: {' '.join(cause.split())}{hint}"
+        ) from error
+    return [f"{run.model} {note}" for note in notes]
+
+
+def _take_step(model: Network, task: Task) -> None:
+    scores = model.train()(task.whole.x, task.whole.graph)
+    shape = [len(task.dataset.labels), task.design.out_channels]
+    found = list(scores.shape) if torch.is_tensor(scores) else type(scores).__name__
+    if found != shape:
+        raise InputError(
+            f"at depth {task.design.depth} forward must return [{task.dataset.task}s, out_channels] = {shape}, "
+            f"not {found}"
+        )
+    scores.sum().backward()
+
+
+def _limits(run: Run, cls: type, model: Network, task: Task) -> list[str]:
+    name, notes = parse(run.model), []
+    if (name.diffusion or task.dataset.weighted) and not _uses_weights(model, task):
+        if name.diffusion:
+            raise InputError(f"it ignores edge_weight, so +{name.diffusion} would not be what it says")
+        notes.append("ignores the graph's edge weights")
+    if is_convolution(cls):
+        return notes
+    assert isinstance(model, UserNetwork)
+    neutral = defaults(task.dataset.task)
+    stack_only = [f"+{remedy}" for remedy in name.remedies if remedy not in EDGE_REMEDIES]
+    stack_only += [key for key in STACK_SETTINGS if run.settings.get(key, neutral[key]) != neutral[key]]
+    if stack_only:
+        raise InputError(
+            f"{stack_only[0]} needs our layer stack: give a single convolution, not a whole model"
+        )
+    if "dropout" not in parameters_of(cls):
+        notes.append("takes no `dropout` argument, so that setting does not reach it")
+    states: list[Tensor] = []
+    forward_with(states.append, model, task)
+    if len(states) < task.design.depth:
+        notes.append(
+            f"shows {len(states)} of {task.design.depth} layers. Accuracy is kept; to measure all, {PROBE_LINES}"
+        )
+    return notes
+
+
+def _uses_weights(model: Network, task: Task) -> bool:
+    """A signature does not tell: PyG's GraphSAGE and GAT take weights and drop them."""
+    x, graph = task.whole.x, task.whole.graph
+    shaken = graph.weights.with_values(graph.weights.values * (0.1 + torch.rand_like(graph.weights.values)))
+    outputs = []
+    for variant in (graph, replace(graph, weights=shaken)):
+        torch.default_generator.manual_seed(0)
+        outputs.append(model.eval()(x, variant))
+    return not torch.equal(*outputs)
+
+
+def _place(error: BaseException, cls: type | None, inputs: Inputs) -> str:
+    """The last of the user's own lines that ran, or else where her class is written."""
+    assert inputs.plugin is not None
+    files = {path for path, _ in inputs.plugin.sources.values()}
+    places = []
+    for method in ("forward", "__init__") if "__init__" in str(error) else ("__init__", "forward"):
+        if code := getattr(getattr(cls, "__dict__", {}).get(method), "__code__", None):
+            files.add(code.co_filename)
+            places.append((code.co_filename, code.co_firstlineno))
+    places += [
+        (f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__) if f.filename in files
+    ]
+    return f" ({Path(places[-1][0]).name}, line {places[-1][1]})" if places else ""
