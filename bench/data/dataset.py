@@ -1,0 +1,162 @@
+"""The one form that every source of data is brought into, and the checks on the way."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from bench.data import edges as edge_lists
+from bench.data.features import Matrix, compact, default_features, suitable_scaling
+from bench.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """One undirected graph with labelled nodes, or a set of labelled graphs laid side by side."""
+
+    name: str
+    split: str
+    features: Matrix  # float32 [nodes, width], unscaled
+    scaling: str  # what features="auto" means here: row, raw or standard
+    adjacency: csr_array  # float32, symmetric, sorted, no loops; 1 where unweighted
+    weighted: bool
+    labels: np.ndarray  # int64, per node or per graph; -1 where unlabelled
+    classes: tuple[str, ...]
+    graph_ptr: np.ndarray | None = None  # int64 [graphs + 1]: the first node of each graph
+    edge_features: np.ndarray | None = None  # float32 [nnz, k], aligned with adjacency.data
+    notes: tuple[str, ...] = ()  # what was understood, for printing
+    masks: np.ndarray | None = None  # bool [splits, 3, nodes]: the given train, val and test sets
+
+    @property
+    def task(self) -> str:
+        return "node" if self.graph_ptr is None else "graph"
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of everything that can change a result. Names cannot, so they are left out."""
+        arrays = self.features, self.adjacency, self.labels, self.graph_ptr, self.edge_features, self.masks
+        return content_hash(*arrays, salt=self.scaling)
+
+
+def content_hash(*arrays: Matrix | None, salt: str = "") -> str:
+    """16 hex digits that depend on shapes and values, and not on SciPy's choice of index type."""
+    state = hashlib.sha256(salt.encode())
+    for array in arrays:
+        state.update(str(None if array is None else tuple(map(int, array.shape))).encode())
+        if isinstance(array, csr_array):
+            for part in array.indptr.astype(np.int64), array.indices.astype(np.int64), array.data:
+                state.update(np.ascontiguousarray(part).data)
+        elif array is not None:
+            state.update(np.ascontiguousarray(array).data)
+    return state.hexdigest()[:16]
+
+
+def from_arrays(
+    name: str,
+    *,
+    edges: np.ndarray,
+    labels: np.ndarray,
+    features: Matrix | None = None,
+    weights: np.ndarray | None = None,
+    edge_features: np.ndarray | None = None,
+    graph_ptr: np.ndarray | None = None,
+    masks: np.ndarray | None = None,
+    class_names: Sequence[str] | None = None,
+    scaling: str | None = None,
+    notes: Sequence[str] = (),
+) -> Dataset:
+    """Check and clean raw arrays. The split is the default for such data.
+
+    `edges` is [2, m], with any directions, repeats and loops; `weights` [m] and `edge_features` [m, k]
+    go with it. `labels` are whole numbers, negative or NaN where unknown, and index `class_names`.
+    """
+    labels, classes = _classes(labels, class_names)
+    nodes = len(labels) if graph_ptr is None else int(graph_ptr[-1])
+    adjacency, rows, edge_note = edge_lists.undirected(edges, nodes, weights)
+    notes = [*notes, edge_note]
+    if features is None or features.shape[1] == 0:
+        features, note = default_features(adjacency, whole_graphs=graph_ptr is not None)
+        scaling, notes = "raw", [*notes, note]
+    features = compact(_checked_features(features, nodes), allow_sparse=graph_ptr is None)
+    if scaling is None:
+        scaling, note = suitable_scaling(features)
+        notes.append(note)
+    return Dataset(
+        name=name,
+        split="kfold" if graph_ptr is not None else "random" if masks is None else "standard",
+        features=features,
+        scaling=scaling,
+        adjacency=adjacency,
+        weighted=bool((adjacency.data != 1).any()),
+        labels=labels,
+        classes=classes,
+        graph_ptr=None if graph_ptr is None else graph_ptr.astype(np.int64),
+        edge_features=None if edge_features is None else edge_features[rows].astype(np.float32),
+        notes=tuple(notes),
+        masks=None if masks is None else _checked_masks(masks, labels),
+    )
+
+
+def largest_component_of(dataset: Dataset) -> Dataset:
+    """The largest connected part, with its nodes in their old order."""
+    if dataset.task == "graph":
+        raise InputError(f"{dataset.name} is a set of graphs, so largest_component does not apply")
+    component = edge_lists.components(dataset.adjacency)
+    keep = component == np.bincount(component).argmax()
+    kept_entries = keep[dataset.adjacency.indices]
+    labels, classes = _classes(dataset.labels[keep], dataset.classes)
+    return replace(
+        dataset,
+        features=dataset.features[keep],
+        adjacency=dataset.adjacency[keep][:, keep].sorted_indices(),
+        labels=labels,
+        classes=classes,
+        edge_features=None if dataset.edge_features is None else dataset.edge_features[kept_entries],
+        masks=None if dataset.masks is None else dataset.masks[..., keep],
+        notes=(*dataset.notes, f"largest component only: {keep.sum():,} of {len(keep):,} nodes"),
+    )
+
+
+def _classes(labels: np.ndarray, names: Sequence[str] | None) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Renumber the classes that occur from 0."""
+    if labels.ndim != 1 or labels.dtype.kind not in "biuf":
+        raise InputError(f"labels must be one class number each, not {labels.dtype} of shape {labels.shape}")
+    known = labels >= 0
+    values, numbers = np.unique(labels[known], return_inverse=True)
+    if not (whole := np.isfinite(values) & (values == np.floor(values))).all():
+        raise InputError(f"labels must be whole class numbers, not {values[~whole][0]}")
+    if len(values) < 2:
+        raise InputError(f"the labels must have at least two classes, not {len(values)}")
+    renumbered = np.full(len(labels), -1, np.int64)
+    renumbered[known] = numbers
+    return renumbered, tuple(str(int(v) if names is None else names[int(v)]) for v in values)
+
+
+def _checked_features(features: Matrix, nodes: int) -> Matrix:
+    if features.ndim != 2 or features.shape[0] != nodes or features.dtype.kind not in "biuf":
+        raise InputError(
+            f"features must be {nodes:,} rows of numbers, one for each label, "
+            f"not {features.dtype} of shape {features.shape}"
+        )
+    with np.errstate(over="ignore"):
+        features = features.astype(np.float32, copy=False)
+    if not np.isfinite(features.data if issparse(features) else features).all():
+        entries = csr_array(features).tocoo()
+        first = np.isfinite(entries.data).argmin()
+        raise InputError(
+            f"feature {entries.col[first]} of node {entries.row[first]} is {entries.data[first]}, "
+            "not a finite number"
+        )
+    return features
+
+
+def _checked_masks(masks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    if masks.shape[1:] != (3, len(labels)) or not np.isin(masks, (0, 1)).all():
+        raise InputError(f"a split must be masks of {len(labels):,} true or false values, one for each node")
+    masks = masks.astype(bool)
+    if len(shared := np.argwhere(masks.sum(axis=1) > 1)):
+        raise InputError(f"split {shared[0, 0]} has node {shared[0, 1]} in two of train, val and test")
+    return masks & (labels >= 0)

@@ -1,0 +1,60 @@
+"""From an edge list as it was given to a symmetric adjacency matrix."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bench.errors import InputError
+
+
+def undirected(
+    edges: np.ndarray, nodes: int, weights: np.ndarray | None = None
+) -> tuple[csr_array, np.ndarray, str]:
+    """Symmetrise, merge repeats, and drop loops and edges of weight 0.
+
+    A pair listed several times keeps its largest weight, which no order of the rows can change.
+    Returns the adjacency, the column of `edges` [2, m] behind each of its entries, and the counts in words.
+    """
+    _check(edges, nodes, weights)
+    weight = np.ones(edges.shape[1], np.float32) if weights is None else weights.astype(np.float32)
+    low, high = edges.min(axis=0).astype(np.int64), edges.max(axis=0).astype(np.int64)
+    usable = np.flatnonzero((low != high) & (weight > 0))
+    if not len(usable):
+        raise InputError("the graph has no edge between two different nodes")
+    usable = usable[np.argsort(-weight[usable], kind="stable")]
+    kept = usable[np.unique(low[usable] * nodes + high[usable], return_index=True)[1]]
+
+    # Numbering the entries from 1 lets SciPy sort them and tell us where each came from.
+    rows, columns = np.r_[low[kept], high[kept]], np.r_[high[kept], low[kept]]
+    origin = csr_array((np.tile(kept + 1, 2), (rows, columns)), shape=(nodes, nodes))
+    listed = origin.data - 1
+    adjacency = csr_array((weight[listed], origin.indices, origin.indptr), shape=origin.shape)
+
+    loops = int((low == high).sum())
+    changes = {
+        "reversed or repeated merged": len(usable) - len(kept),
+        "self-loops dropped": loops,
+        "of weight 0 dropped": len(weight) - len(usable) - loops,
+    }
+    said = "".join(f", {count:,} {change}" for change, count in changes.items() if count)
+    return adjacency, listed, f"edges: {len(weight):,} listed{said}; {len(kept):,} undirected"
+
+
+def components(adjacency: csr_array) -> np.ndarray:
+    """The number of each node's connected component."""
+    from scipy.sparse.csgraph import connected_components  # slow to import, and most loads do without
+
+    return connected_components(adjacency, directed=False)[1]
+
+
+def _check(edges: np.ndarray, nodes: int, weights: np.ndarray | None) -> None:
+    if edges.ndim != 2 or len(edges) != 2 or edges.dtype.kind not in "iu":
+        raise InputError(f"edges must be pairs of node numbers, not {edges.dtype} of shape {edges.shape}")
+    if (outside := (edges < 0) | (edges >= nodes)).any():
+        raise InputError(f"an edge names node {edges[outside][0]}, but the nodes are 0 to {nodes - 1}")
+    if weights is None:
+        return
+    if weights.shape != edges.shape[1:]:
+        raise InputError(f"{edges.shape[1]:,} edges need as many weights, not shape {weights.shape}")
+    if not (valid := (weights >= 0) & (weights <= np.finfo(np.float32).max)).all():
+        edge = valid.argmin()
+        raise InputError(f"edge {edge} has weight {weights[edge]}; weights must be finite and not negative")

@@ -1,0 +1,87 @@
+"""How node features are stored and scaled, and what stands in where there are none."""
+
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array, issparse
+
+from bench.errors import unknown
+
+if TYPE_CHECKING:
+    from bench.data.dataset import Dataset
+
+Matrix: TypeAlias = np.ndarray | csr_array
+
+SCALINGS = {
+    "row": "each row scaled to sum to 1, as for a bag of words",
+    "raw": "used as they are",
+    "standard": "each column scaled to mean 0 and variance 1",
+}
+# A sparse product beats a dense one on matrices at least this wide and at most this full.
+SPARSE_WIDTH, SPARSE_DENSITY = 64, 0.25
+# One column a node is quadratic wherever features are made dense, so large graphs get a random projection.
+MAX_IDENTITY, RANDOM_WIDTH = 5000, 128
+MAX_DEGREE = 64
+
+
+def scaled_features(dataset: "Dataset", how: str = "auto") -> Matrix:
+    """The features [nodes, width] as float32. Zero rows stay zero, and constant columns become zero."""
+    how = dataset.scaling if how == "auto" else how
+    x = dataset.features
+    if how == "raw":
+        return x
+    if how == "row":
+        total = abs(x).sum(axis=1)  # of magnitudes, so that negative values cannot cancel
+        total[total == 0] = 1
+        if isinstance(x, csr_array):
+            return csr_array((x.data / np.repeat(total, np.diff(x.indptr)), x.indices, x.indptr), x.shape)
+        return x / total[:, None]
+    if how == "standard":
+        x = x.toarray() if isinstance(x, csr_array) else x
+        centred = x - x.mean(axis=0, dtype=np.float64)
+        spread = centred.std(axis=0)
+        centred /= np.where(spread > 0, spread, np.inf)
+        return centred.astype(np.float32)
+    raise unknown("feature scaling", how, ["auto", *SCALINGS])
+
+
+def compact(x: Matrix, allow_sparse: bool = True) -> Matrix:
+    """The storage that suits the values, whichever they came in, so that equal content hashes equally."""
+    filled = x.count_nonzero() if isinstance(x, csr_array) else np.count_nonzero(x)
+    if allow_sparse and x.shape[1] >= SPARSE_WIDTH and filled <= SPARSE_DENSITY * x.shape[0] * x.shape[1]:
+        sparse = csr_array(x, copy=True)
+        sparse.sum_duplicates()
+        sparse.eliminate_zeros()
+        return sparse
+    # The copy also keeps a caller's later edits out of the data set.
+    return x.toarray() if isinstance(x, csr_array) else np.array(x, order="C")
+
+
+def suitable_scaling(x: Matrix) -> tuple[str, str]:
+    """The scaling for features that we know nothing about, and a note that says so."""
+    if issparse(x) and x.min() >= 0 and x.max() <= 1:
+        how = "row"
+    elif not issparse(x) and ((x == 0) | (x == 1)).all():
+        how = "raw"
+    else:
+        how = "standard"
+    return how, f'scaling: {how}, {SCALINGS[how]} (unless the setting "features" says otherwise)'
+
+
+def default_features(adjacency: csr_array, whole_graphs: bool) -> tuple[Matrix, str]:
+    """Stand-ins for missing features, and a note that says so.
+
+    A node's identity lets labels spread along the edges. It means nothing across graphs, where degree does.
+    """
+    nodes = adjacency.shape[0]
+    if whole_graphs:
+        degree = np.minimum(np.diff(adjacency.indptr), MAX_DEGREE)
+        x = np.eye(degree.max() + 1, dtype=np.float32)[degree]
+        what = f"its one-hot degree (capped at {MAX_DEGREE})"
+    elif nodes <= MAX_IDENTITY:
+        x, what = csr_array(eye_array(nodes, dtype=np.float32)), "a one-hot vector of its own"
+    else:
+        signs = np.random.RandomState(0).randint(2, size=(nodes, RANDOM_WIDTH), dtype=bool)
+        size = np.float32(RANDOM_WIDTH**-0.5)
+        x, what = np.where(signs, size, -size), f"a fixed random unit vector of {RANDOM_WIDTH} numbers"
+    return x, f"features: none given, so each node gets {what}"
