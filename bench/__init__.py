@@ -1,0 +1,31 @@
+"""What depth does to graph neural networks, and why.
+
+    frame = bench.sweep(models=["gcn", "appnp"], depths=[2, 8, 32], seeds=3)
+    bench.plot(frame)
+
+The names load on first use, so that importing the package costs the commands nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bench import measures
+    from bench.analysis import plot
+    from bench.api import sweep, train
+
+__all__ = ["measures", "plot", "sweep", "train"]
+
+_HOMES = {"plot": "bench.analysis", "sweep": "bench.api", "train": "bench.api"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "measures":
+        return import_module("bench.measures")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'bench' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

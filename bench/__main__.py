@@ -1,0 +1,47 @@
+"""List the commands, suites, models, data sets and settings."""
+
+import tomllib
+from collections.abc import Iterator
+
+from bench import command, suite
+from bench.catalogue.datasets import DATASETS, SPLITS
+from bench.catalogue.models import MODELS, REMEDIES
+from bench.catalogue.settings import SETTINGS, Setting
+
+COMMANDS = {
+    "python -m bench.depth": "run a suite; --help shows the options",
+    "python -m bench.report": "redraw the tables, figures and page from results folders",
+    "python -m bench.fetch": "download data sets ahead of an offline run",
+}
+
+
+def sections() -> Iterator[tuple[str, dict[str, str]]]:
+    yield "Commands", COMMANDS
+    files = {name: tomllib.loads(path.read_text(encoding="utf-8")) for name, path in suite.shipped().items()}
+    yield "Suites (--suite)", {name: file.get("description", "") for name, file in files.items()}
+    own_model = {"FILE.py:Name": "your own class; also module:Name"}
+    yield "Models (--models)", {name: model.help for name, model in MODELS.items()} | own_model
+    yield "Remedies (as in gcn+residual)", {f"+{name}": remedy.help for name, remedy in REMEDIES.items()}
+    families: dict[str, list[str]] = {}
+    for name, source in DATASETS.items():
+        families.setdefault(source.family, []).append(name)
+    own_data = {"your own": "FILE.npz, FILE.py:function, tu:NAME, or --nodes FILE --edges FILE"}
+    yield "Data sets (--dataset)", {family: ", ".join(names) for family, names in families.items()} | own_data
+    yield "Splits (--split)", SPLITS
+    yield "Settings (--set KEY=VALUE)", {name: _explained(setting) for name, setting in SETTINGS.items()}
+
+
+def main(arguments: list[str]) -> None:
+    command.Parser(prog="python -m bench", description=__doc__).parse_args(arguments)
+    for title, entries in sections():
+        width = max(map(len, entries))
+        print(title, *(f"  {name:{width}}  {text}" for name, text in entries.items()), "", sep="\n")
+
+
+def _explained(setting: Setting) -> str:
+    values = " | ".join(setting.choices) or setting.default
+    return setting.help if values in (None, {}) else f"{setting.help} [{values}]"
+
+
+if __name__ == "__main__":
+    command.run(main)

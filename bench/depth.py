@@ -1,0 +1,118 @@
+"""Train a suite's models at each depth, then write the results, the figures and the report."""
+
+import argparse
+import shlex
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bench import command, suite
+from bench.catalogue.settings import SETTINGS
+from bench.errors import InputError
+from bench.runner.options import Options
+
+PROGRAM = "python -m bench.depth"
+SETTING_OPTIONS = ("epochs", "patience", "hidden", "lr", "dropout", "weight_decay")
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = command.Parser(
+        prog=PROGRAM,
+        description=__doc__,
+        epilog="Options override the suite. `python -m bench` lists suites, models, data sets and settings.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument_group("what to run").add_argument
+    add("--suite", default="depth", metavar="NAME|FILE", help="the experiment (default: depth)")
+    add("--models", metavar="LIST", help="such as appnp,gcn+residual,FILE.py:Name")
+    add("--depths", metavar="LIST", help="such as 1-32 or 2,4,8")
+    add("--seeds", type=int, metavar="N", help="use seeds 0 to N-1")
+
+    add = parser.add_argument_group("data").add_argument
+    add("--dataset", metavar="NAME", help="a name, FILE.npz or FILE.py:function")
+    add("--split", metavar="NAME", help="such as random or public")
+    add("--nodes", metavar="FILE", help="your node table")
+    add("--edges", metavar="FILE", help="your edge list")
+    add("--id", metavar="COLUMN", help="the node table's id column, by name or position")
+    add("--label", metavar="COLUMN", help="its label column")
+    add("--ignore", metavar="COLUMNS", help="its columns that are no features, comma-separated")
+    add("--data-dir", type=Path, metavar="DIR", help="default: $BENCH_DATA, else your cache folder")
+
+    add = parser.add_argument_group("settings").add_argument
+    for name in SETTING_OPTIONS:
+        add("--" + name.replace("_", "-"), type=SETTINGS[name].kind, metavar="X", help=SETTINGS[name].help)
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="any setting; may be repeated")
+
+    add = parser.add_argument_group("where to run").add_argument
+    add("--jobs", type=int, metavar="N", help="worker processes (default: what cores and memory allow)")
+    add("--device", default="auto", help="auto (default), cpu, cuda, or cards such as cuda:0,cuda:1")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add("--shard", metavar="I/N", help="run only share I, from 1 to N, of the work")
+    add(
+        "--out", type=Path, default=Path(), metavar="DIR", help="where results/ and plots/ go (default: here)"
+    )
+    add("--dry-run", action="store_true", help="show what was understood and the plan; train nothing")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    args = parser().parse_args(arguments)
+    options = Options(args.jobs, args.device, args.scheduler, args.shard, args.data_dir)
+    chosen = suite.load(
+        args.suite,
+        dataset=_dataset(args),
+        split=args.split,
+        models=args.models,
+        depths=args.depths,
+        seeds=args.seeds,
+        settings=_settings(args),
+        data_dir=args.data_dir,
+    )
+
+    # Imported only now, so that --help and mistakes are answered at once.
+    from bench import data
+    from bench.runner import console
+
+    if args.nodes is not None:
+        ignore = () if args.ignore is None else tuple(name.strip() for name in args.ignore.split(","))
+        chosen = replace(chosen, datasets=(data.Tables(args.nodes, args.edges, args.id, args.label, ignore),))
+    return console.run(chosen, args.out, options, f"{PROGRAM} {shlex.join(arguments)}".strip(), args.dry_run)
+
+
+def _dataset(args: argparse.Namespace) -> object:
+    """The data set's name, or a stand-in for the user's tables until the suite has been checked."""
+    given = [name for name in ("nodes", "edges", "id", "label", "ignore") if getattr(args, name) is not None]
+    if not given:
+        return args.dataset
+    if args.dataset is not None:
+        raise InputError(f"--{given[0]} and --dataset exclude each other: give one graph")
+    if args.nodes is None or args.edges is None:
+        raise InputError(f"--{given[0]} needs both --nodes FILE and --edges FILE")
+    return object()
+
+
+def _settings(args: argparse.Namespace) -> dict[str, Any]:
+    settings = {name: getattr(args, name) for name in SETTING_OPTIONS if getattr(args, name) is not None}
+    for assignment in args.set:
+        name, equals, text = map(str.strip, assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, as in heads=4; got {assignment!r}")
+        if name in settings:
+            raise InputError(f"{name} is given twice; for several values, write --set '{name}=[A,B]'")
+        settings[name] = _value(text)
+    return settings
+
+
+def _value(text: str) -> Any:
+    """A value as a suite file would write it, except that text needs no quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        if text.startswith("[") and text.endswith("]"):
+            return [_value(part.strip()) for part in text[1:-1].split(",")]
+        return text
+
+
+if __name__ == "__main__":
+    command.run(main)

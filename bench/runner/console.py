@@ -1,0 +1,100 @@
+"""A sweep as the terminal sees it: the plan, the progress, the table and the paths."""
+
+import sys
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import joblib
+from tqdm import tqdm
+
+from bench import analysis, command, store
+from bench.runner.options import Options
+from bench.runner.progress import Progress, duration
+from bench.runner.redraw import Redraw
+from bench.runner.sweep import Published, Sweep
+from bench.suite import Suite
+
+FAILURES_SHOWN = 5
+
+
+def run(suite: Suite, out: Path, options: Options, typed: str, dry_run: bool) -> int:
+    """Returns the exit status."""
+    sweep = Sweep(suite, out, options, typed, say)
+    _show_plan(sweep)
+    if dry_run:
+        _show_costs(sweep)
+        return command.DONE
+    for folder in (sweep.folder, sweep.plots):
+        store.writable(folder)
+    try:
+        failed = _train(sweep)
+    except KeyboardInterrupt:
+        for path in _draw(sweep):  # only the quick picture: whoever interrupts does not want to wait
+            say(f"Drew {path}")
+        say(f"Interrupted. Finished runs are saved. To go on, repeat the command:\n  {typed}")
+        return command.INTERRUPTED
+    if sweep.plan.tasks:  # a shard may have none
+        _show_results(sweep.publish())
+    if failed:
+        say(f"{failed} of the runs failed: see `error` in runs.csv. The same command tries them again.")
+    return command.CRASHED if failed else command.DONE
+
+
+def say(message: str) -> None:
+    tqdm.write(message)  # above the bar, if there is one
+    sys.stdout.flush()
+
+
+def _show_plan(sweep: Sweep) -> None:
+    plan, options = sweep.plan, sweep.options
+    where = ", ".join(f"{name} ({dataset.split} split)" for name, dataset in plan.datasets.items())
+    share = f", shard {options.shard}" if options.shard else ""
+    total, todo = len(plan.tasks), len(sweep.todo)
+    say(f"Suite {plan.suite.name} on {where}{share}: {total} runs, {total - todo} on file, {todo} to do")
+    if sweep.devices:
+        workers = ", ".join(f"{count} on {device}" for device, count in Counter(sweep.devices).items())
+        say(f"Workers: {workers}, one thread each ({joblib.cpu_count()} usable cores)")
+
+
+def _show_costs(sweep: Sweep) -> None:
+    for curve in sweep.plan.suite.curves:
+        tasks = [task for task in sweep.todo if task.run.curve == curve.name]
+        say(f"{curve.name}: {len(tasks)} runs to do, depths {','.join(map(str, curve.depths))}")
+        for settings in curve.candidates:
+            say("  " + " ".join(f"{name}={value}" for name, value in settings.items() if value is not None))
+    seconds = sum(task.seconds for task in sweep.todo)
+    spread = f", or {duration(seconds / len(sweep.devices))} on these workers" if sweep.devices[1:] else ""
+    say(f"Rough cost: {duration(seconds)} of one core{spread}. Results would go to {sweep.folder}.")
+
+
+def _train(sweep: Sweep) -> int:
+    """Returns the number of runs that failed."""
+
+    def draw() -> None:
+        if paths := _draw(sweep):
+            sweep.say(f"The picture so far, redrawn as it fills in: {', '.join(map(str, paths))}")
+
+    failed = 0
+    with (
+        closing(Progress(sweep.todo)) as progress,
+        closing(Redraw(sweep.todo, draw)) as redraw,
+        closing(sweep.run()) as finished,
+    ):
+        for task, reply in finished:
+            failed += bool(reply.error)
+            if reply.error and failed <= FAILURES_SHOWN:
+                say(f"{task.run.curve} failed at depth {task.run.depth}, seed {task.run.seed}: {reply.error}")
+            progress.add(task, reply.row)
+            redraw.add(task)
+    return failed
+
+
+def _draw(sweep: Sweep) -> list[Path]:
+    results = sweep.results(details=False)
+    return analysis.draw_accuracy(results, sweep.plots) if (results.runs["status"] != "failed").any() else []
+
+
+def _show_results(published: Published) -> None:
+    say(f"\n{analysis.terminal_report(published.results, published.summary)}\n")
+    say("\n".join(map(str, published.paths)))

@@ -1,0 +1,66 @@
+"""How many workers to start, and on which devices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+
+import joblib
+import psutil
+
+from bench.errors import InputError, unknown
+from bench.runner.options import Options
+from bench.runner.plan import Plan, Task
+from bench.training import cost
+
+GB = 2**30
+RUNS_PER_CARD = 4  # small graphs are bound by kernel launches, so one run leaves a card mostly idle
+CUDA_PROCESS = 2 * GB  # host memory of a process that has started CUDA
+
+
+@dataclass(frozen=True)
+class Machine:
+    cores: int
+    memory: int  # bytes available
+    cards: dict[str, int]  # the chosen cards and their bytes; none means the CPU
+
+
+def find_machine(device: str) -> Machine:
+    cores = joblib.cpu_count()  # before torch is imported, which on some clusters narrows the affinity
+    cards = {} if device == "cpu" else choose_cards(device, _installed_cards())
+    return Machine(cores, psutil.virtual_memory().available, cards)
+
+
+def choose_cards(device: str, installed: dict[str, int]) -> dict[str, int]:
+    if device == "auto":
+        return installed
+    if not installed:
+        raise InputError(f"device {device!r} needs a CUDA GPU, and torch finds none; choose from auto, cpu")
+    names = installed if device == "cuda" else device.split(",")
+    for name in names:
+        if name not in installed:
+            raise unknown("card", name, installed)
+    return {name: installed[name] for name in names}
+
+
+def assign(plan: Plan, tasks: Sequence[Task], options: Options, machine: Machine) -> list[str]:
+    """One device for each worker. By default there are as many as the cores and the memory allow."""
+    runs = [task.run for task in tasks]
+    peak, run = max(((cost.memory(run, plan.datasets[run.dataset]), run) for run in runs), key=lambda x: x[0])
+    room = min(machine.cards.values(), default=machine.memory)
+    if peak > room:
+        raise InputError(
+            f"{run.curve} at depth {run.depth} on {run.dataset} needs about {peak / GB:.1f} GB, and "
+            f"{room / GB:.1f} GB is available: lower --depths or --hidden, or leave this model out"
+        )
+    fit = int(room // peak)
+    if machine.cards:
+        fit = min(min(fit, RUNS_PER_CARD) * len(machine.cards), machine.memory // CUDA_PROCESS)
+    jobs = options.jobs or max(1, min(machine.cores, fit))
+    return list(islice(cycle(machine.cards or ["cpu"]), min(jobs, len(tasks))))
+
+
+def _installed_cards() -> dict[str, int]:
+    import torch
+
+    indices = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    return {f"cuda:{i}": torch.cuda.get_device_properties(i).total_memory for i in indices}
