@@ -48,7 +48,7 @@ def _read(path: Path) -> Arrays | None:
 
 
 def _write(path: Path, arrays: Arrays) -> None:
-    flat = {}
+    flat: Arrays = {}
     for name, array in arrays.items():
         sparse = isinstance(array, csr_array)
         flat |= {f"{name}.{part}": getattr(array, part) for part in _CSR_PARTS} if sparse else {name: array}

@@ -77,10 +77,12 @@ def from_arrays(
     nodes = len(labels) if graph_ptr is None else int(graph_ptr[-1])
     adjacency, rows, edge_note = edge_lists.undirected(edges, nodes, weights)
     notes = [*notes, edge_note]
+    if edge_features is not None:
+        edge_features = _checked_features(edge_features, edges.shape[1], "edge")[rows]
     if features is None or features.shape[1] == 0:
         features, note = default_features(adjacency, whole_graphs=graph_ptr is not None)
         scaling, notes = "raw", [*notes, note]
-    features = compact(_checked_features(features, nodes), allow_sparse=graph_ptr is None)
+    features = compact(_checked_features(features, nodes, "node"), allow_sparse=graph_ptr is None)
     if scaling is None:
         scaling, note = suitable_scaling(features)
         notes.append(note)
@@ -94,7 +96,7 @@ def from_arrays(
         labels=labels,
         classes=classes,
         graph_ptr=None if graph_ptr is None else graph_ptr.astype(np.int64),
-        edge_features=None if edge_features is None else edge_features[rows].astype(np.float32),
+        edge_features=edge_features,
         notes=tuple(notes),
         masks=None if masks is None else _checked_masks(masks, labels),
     )
@@ -135,10 +137,10 @@ def _classes(labels: np.ndarray, names: Sequence[str] | None) -> tuple[np.ndarra
     return renumbered, tuple(str(int(v) if names is None else names[int(v)]) for v in values)
 
 
-def _checked_features(features: Matrix, nodes: int) -> Matrix:
-    if features.ndim != 2 or features.shape[0] != nodes or features.dtype.kind not in "biuf":
+def _checked_features(features: Matrix, rows: int, owner: str) -> Matrix:
+    if features.ndim != 2 or features.shape[0] != rows or features.dtype.kind not in "biuf":
         raise InputError(
-            f"features must be {nodes:,} rows of numbers, one for each label, "
+            f"features must be a row of numbers for each of {rows:,} {owner}s, "
             f"not {features.dtype} of shape {features.shape}"
         )
     with np.errstate(over="ignore"):
@@ -147,7 +149,7 @@ def _checked_features(features: Matrix, nodes: int) -> Matrix:
         entries = csr_array(features).tocoo()
         first = np.isfinite(entries.data).argmin()
         raise InputError(
-            f"feature {entries.col[first]} of node {entries.row[first]} is {entries.data[first]}, "
+            f"feature {entries.col[first]} of {owner} {entries.row[first]} is {entries.data[first]}, "
             "not a finite number"
         )
     return features

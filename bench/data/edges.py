@@ -21,7 +21,8 @@ def undirected(
     if not len(usable):
         raise InputError("the graph has no edge between two different nodes")
     usable = usable[np.argsort(-weight[usable], kind="stable")]
-    kept = usable[np.unique(low[usable] * nodes + high[usable], return_index=True)[1]]
+    _, first, pair = np.unique(low[usable] * nodes + high[usable], return_index=True, return_inverse=True)
+    kept = usable[first]
 
     # Numbering the entries from 1 lets SciPy sort them and tell us where each came from.
     rows, columns = np.r_[low[kept], high[kept]], np.r_[high[kept], low[kept]]
@@ -36,7 +37,12 @@ def undirected(
         "of weight 0 dropped": len(weight) - len(usable) - loops,
     }
     said = "".join(f", {count:,} {change}" for change, count in changes.items() if count)
-    return adjacency, listed, f"edges: {len(weight):,} listed{said}; {len(kept):,} undirected"
+    note = f"edges: {len(weight):,} listed{said}; {len(kept):,} undirected"
+    if isolated := (np.diff(adjacency.indptr) == 0).sum():
+        note += f"; {isolated:,} nodes have none"
+    if (weight[usable] != weight[kept][pair]).any():
+        note += "; a pair listed with different weights keeps the largest"
+    return adjacency, listed, note
 
 
 def components(adjacency: csr_array) -> np.ndarray:

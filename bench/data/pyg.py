@@ -32,6 +32,9 @@ def arrays_of(data: Any) -> Arrays:
         arrays["weights"] = _numpy(data.edge_weight)
     if "edge_attr" in data:
         arrays["edge_features"] = _columns(_numpy(data.edge_attr))
+        arrays["notes"] = [
+            "edge_attr is read as edge features, which only gine uses; weights go in edge_weight"
+        ]
     masks = {part: _numpy(data[f"{part}_mask"]).T for part in PARTS if f"{part}_mask" in data}
     return arrays | ({"masks": stacked_masks(masks)} if masks else {})
 

@@ -45,6 +45,18 @@ def split(dataset: Dataset, seed: int) -> Split:
     return Split(*(np.sort(part).astype(np.int64) for part in parts))
 
 
+def summary(dataset: Dataset) -> str:
+    """The split in words. Raises InputError if some seed would be left with an empty part."""
+    given = dataset.masks if _SPLITTERS[dataset.split] is _given else None
+    count = FOLDS[dataset.task] if dataset.split == "kfold" else 1 if given is None else len(given)
+    first, *_ = [split(dataset, seed) for seed in range(count)]
+    sizes = f"{len(first.train):,} train, {len(first.val):,} validation and {len(first.test):,} test"
+    text = f"split: {dataset.split}, {sizes} {dataset.task}s" + (f" in the first of {count}" * (count > 1))
+    if given is not None and not given[0, 1].any():
+        text += "; no validation set is given, so a tenth of the training nodes is held out"
+    return text
+
+
 def _random(dataset: Dataset, seed: int) -> Parts:
     random = RandomState(seed)
     members = _by_class(np.flatnonzero(dataset.labels >= 0), dataset.labels, random)
