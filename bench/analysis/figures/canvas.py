@@ -1,0 +1,110 @@
+"""What all figures share: the theme, the sheet, the legend and the files."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import seaborn as sns
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from PIL import Image
+
+from bench.analysis.formats import one_line
+
+WIDTH = 7.2  # inches: the text of a two-column paper
+DPI = 160
+INK, FAINT = "#333333", "#BBBBBB"
+THEME = {
+    **sns.axes_style("ticks", {"axes.spines.top": False, "axes.spines.right": False, "axes.grid": True}),
+    **sns.plotting_context("paper", font_scale=0.9),
+    "font.family": "DejaVu Sans",  # comes with matplotlib, so a figure is the same on every machine
+    "axes.linewidth": 0.7,
+    "grid.color": "#ECECEC",
+    "grid.linewidth": 0.6,
+    "xtick.major.size": 3,
+    "ytick.major.size": 3,
+    "xtick.major.width": 0.7,
+    "ytick.major.width": 0.7,
+    "figure.titlesize": 10,
+    "legend.frameon": False,
+    "legend.handlelength": 3.2,
+    "lines.solid_capstyle": "butt",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "text.parse_math": False,  # a $ in a user's name is a dollar
+}
+
+Entry = tuple[Artist, str]
+
+
+class Sheet(Figure):
+    """A figure that a notebook can show although pyplot does not know it."""
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self)
+
+
+@contextmanager
+def themed() -> Iterator[None]:
+    """Our look in place of the caller's, which comes back afterwards. Also a decorator."""
+    with matplotlib.style.context(["default", THEME]):
+        yield
+
+
+def sheet(title: str, height: float, rows: int, columns: int, **grid: Any) -> tuple[Figure, np.ndarray]:
+    """A titled figure, and its axes as a [rows, columns] array."""
+    figure = Sheet(figsize=(WIDTH, height), dpi=DPI, layout="constrained")
+    figure.suptitle(label(title, 95))
+    return figure, figure.subplots(rows, columns, squeeze=False, **grid)
+
+
+def label(text: str, most: int = 44) -> str:
+    """One line that fits. A long name loses its middle, since names mostly differ at their ends."""
+    text = one_line(text)
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+
+
+def legend(figure: Figure, curves: Sequence[Entry], keys: Sequence[Entry] = ()) -> None:
+    """Under the panels: the curves, and below them the keys to other marks. The sheet grows to hold them."""
+    blocks = [(entries, _columns(entries)) for entries in (keys, curves) if entries]
+    heights = [0.06 + 0.17 * -(-len(entries) // columns) for entries, columns in blocks]
+    total = figure.get_figheight() + sum(heights)
+    figure.set_figheight(total)
+    figure.set_layout_engine("constrained", rect=(0, sum(heights) / total, 1, 1 - sum(heights) / total))
+    for index, (entries, columns) in enumerate(blocks):
+        by_row = [entry for column in range(columns) for entry in entries[column::columns]]
+        anchor = (0.5, sum(heights[:index]) / total)
+        handles, texts = zip(*by_row, strict=True)
+        figure.legend(
+            handles, texts, ncols=columns, loc="lower center", bbox_to_anchor=anchor, borderaxespad=0
+        )
+
+
+def _columns(entries: Sequence[Entry]) -> int:
+    """The fewest rows that fit the sheet, evenly filled. A handle is as wide as 10 letters."""
+    letters = [len(text) + 10 for _, text in entries]
+    for rows in range(1, len(entries)):
+        columns = -(-len(entries) // rows)
+        if sum(max(letters[column::columns]) for column in range(columns)) <= 16 * WIDTH:
+            return columns
+    return 1
+
+
+@themed()
+def as_png(figure: Figure) -> bytes:
+    """With a palette, which takes a third of the space and looks the same."""
+    pixels, png = io.BytesIO(), io.BytesIO()
+    figure.savefig(pixels, format="tiff")  # uncompressed, so quick
+    figure.set_layout_engine("none")  # laid out once for every format
+    image = Image.open(pixels).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+    image.save(png, format="png", dpi=(DPI, DPI))
+    return png.getvalue()
+
+
+@themed()
+def as_pdf(figure: Figure) -> bytes:
+    pdf = io.BytesIO()
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return pdf.getvalue()

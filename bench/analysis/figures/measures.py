@@ -1,0 +1,126 @@
+"""The smoothness measures: layer by layer in one model, and at the last hidden layer of each depth."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from bench.analysis.diagnosis import last_hidden
+from bench.analysis.figures.canvas import legend, sheet, themed
+from bench.analysis.figures.lines import curve_entries, draw_line, hollow_key, set_depth_axis
+from bench.analysis.study import Study
+from bench.analysis.styles import DepthAxis, styles
+
+TITLES = {
+    "test_acc": "Test accuracy (%)",
+    "probe_acc": "Probe accuracy (%)",
+    "class_separation": "Class separation",
+    "rayleigh": "Rayleigh quotient",
+    "mad": "MAD (cosine distance)",
+    "subspace_distance": "Subspace distance",
+    "effective_rank": "Effective rank",
+    "dead_units": "Dead units (%)",
+    "norm": "Feature norm",
+    "weight_norm": "Weight norm",
+    "grad_norm": "Gradient norm",
+}
+PERCENT = ("test_acc", "probe_acc", "dead_units")
+UNBOUNDED = ("class_separation", "effective_rank", "norm", "weight_norm", "grad_norm")
+BY_DEPTH = list(TITLES)[:9]
+BY_LAYER = [
+    "probe_acc",
+    "rayleigh",
+    "mad",
+    "effective_rank",
+    "dead_units",
+    "norm",
+    "weight_norm",
+    "grad_norm",
+]
+STAGES = {"init": "before training", "trained": "after training"}
+
+
+@themed()
+def by_depth(study: Study) -> Figure | None:
+    """Each point is a trained model of its own, measured at its last hidden layer."""
+    if study.layers.empty or len(study.depths) < 2:
+        return None
+    layers = study.layers[study.layers["stage"] == "trained"]
+    # Two curves may share a run, whose layers would then stand here twice.
+    last = last_hidden(layers.drop_duplicates(["key", "layer"])).drop(columns=["curve", "depth", "seed"])
+    rows = study.runs[["key", "curve", "depth", "test_acc"]].merge(last, on="key", how="left")
+    medians = _medians(rows, "depth", BY_DEPTH)
+    title = f"The last hidden layer against depth (medians): {study.caption}"
+    figure, grid = sheet(title, 5.9, 3, 3)
+    looks, axis = styles(study.curves), DepthAxis.of(study.depths)
+    for ax, measure in zip(grid.flat, BY_DEPTH, strict=True):
+        for name, points in study.points.items():
+            y = medians.loc[name, measure]
+            draw_line(ax, axis, looks[name], y.index, y, points["hollow"], size=3.8, spacing=0.06)
+        set_depth_axis(ax, axis, ticks=6)
+        _scale(ax, measure, medians[measure])
+        ax.set_title(TITLES[measure])
+    for ax in grid[-1]:
+        ax.set_xlabel("Depth")
+    hollow = any(points["hollow"].any() for points in study.points.values())
+    legend(figure, curve_entries(looks, study.points), [hollow_key()] if hollow else [])
+    return figure
+
+
+@themed()
+def by_layer(study: Study) -> Figure | None:
+    """Each line is one curve's deepest model. Its class scores are left out, being of another width."""
+    layers = study.layers
+    if layers.empty:
+        return None
+    layers = layers[layers["depth"] == layers.groupby("curve")["depth"].transform("max")]
+    layers = layers[layers["layer"] <= layers["key"].map(last_hidden(layers).groupby("key")["layer"].max())]
+    if layers["layer"].nunique() < 2:
+        return None
+    stages = {stage: _medians(layers[layers["stage"] == stage], "layer", BY_LAYER) for stage in STAGES}
+    title = f"Inside each curve's deepest model (medians): {study.caption}"
+    figure, grid = sheet(title, 6.6, 4, 4)
+    looks, axis = styles(study.curves), DepthAxis.of(layers["layer"].unique())
+    for index, measure in enumerate(BY_LAYER):
+        pair = grid[2 * (index // 4) :, index % 4][:2]  # one stage over the other
+        for ax, (stage, medians) in zip(pair, stages.items(), strict=True):
+            for name in medians.index.unique("curve"):
+                y = medians.loc[name, measure]
+                draw_line(ax, axis, looks[name], y.index, y, size=3.4, spacing=0.14)
+            set_depth_axis(ax, axis, ticks=5)
+            _scale(ax, measure, pd.concat([each[measure] for each in stages.values()]))
+            ax.set_title(f"{TITLES[measure]}\n{STAGES[stage]}", fontsize="small")
+    for ax in grid[-1]:
+        ax.set_xlabel("Layer")
+    deepest = layers.groupby("curve")["depth"].max()
+    names = [name for name in study.points if name in deepest]
+    entries = zip(curve_entries(looks, names), names, strict=True)
+    legend(figure, [(handle, f"{text}, depth {deepest[name]}") for (handle, text), name in entries])
+    return figure
+
+
+def _medians(rows: pd.DataFrame, along: str, measures: list[str]) -> pd.DataFrame:
+    """Medians over seeds, since a dead seed differs from a live one by orders of magnitude."""
+    values = rows.reindex(columns=measures).astype(float).replace([np.inf, -np.inf], np.nan)
+    values *= [100 if measure in PERCENT else 1 for measure in measures]
+    return values.groupby([rows["curve"], rows[along]]).median()
+
+
+def _scale(ax: Axes, measure: str, values: pd.Series) -> None:
+    """A log axis for a measure that spans decades. Otherwise 0, which is the collapse, stays in view."""
+    positive = values[values > 0]
+    if values.isna().all():
+        ax.text(0.5, 0.5, "not defined", transform=ax.transAxes, ha="center", va="center")
+        ax.set_yticks([])
+    elif measure in UNBOUNDED and positive.max() > 100 * positive.min():
+        ax.set_yscale("log", nonpositive="mask")
+        ax.set_ylim(positive.min() / 2, positive.max() * 2)
+        ax.yaxis.set_major_locator(LogLocator(numticks=5))
+        ax.yaxis.set_minor_locator(NullLocator())
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    else:
+        low, high = values.min() if measure.endswith("_acc") else 0, values.max()
+        margin = 0.06 * (high - low) or 1
+        ax.set_ylim(low - margin, high + margin)
+        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))

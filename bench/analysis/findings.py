@@ -1,0 +1,109 @@
+"""The findings, as sentences computed from the data."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from bench.analysis import comparisons
+from bench.analysis.comparisons import Profile
+from bench.analysis.study import Study, plural
+
+AGREEMENT = 0.01  # a published figure counts as reproduced within this much accuracy
+VERDICTS = {
+    "tie": "ties with",
+    "worse": "is ahead of",
+    "better": "is behind",
+}  # the rival's, and the leader's
+
+
+def findings(study: Study, summary: pd.DataFrame) -> list[str]:
+    profiles = comparisons.profiles(study)
+    diagnoses = summary[summary["dataset"] == study.dataset].set_index(["curve", "depth"])["diagnosis"]
+    return [
+        *_published(study),
+        *_leader(study, profiles),
+        *_depth(study, profiles, diagnoses),
+        *_data(study.facts),
+        *_caveats(study),
+    ]
+
+
+def _leader(study: Study, profiles: Sequence[Profile]) -> Iterator[str]:
+    if not profiles:
+        return
+    leader = max(profiles, key=lambda profile: profile.validation)
+    low, high = min(leader.chosen_depths), max(leader.chosen_depths)
+    where = f"depth {low}" if low == high else f"the depths that validation chose ({low} to {high})"
+    rank = "validates best, and " if len(profiles) > 1 else ""
+    sentence = f"{leader.curve} {rank}scores {leader.chosen.percent()}% on the test set at {where}."
+    rivals = defaultdict(list)
+    for name, difference in comparisons.differences_at_best(study, leader.curve).items():
+        rivals[difference.verdict].append(name)
+    clauses = [f"{verb} {_listed(rivals[verdict])}" for verdict, verb in VERDICTS.items() if rivals[verdict]]
+    yield sentence + (f" Paired by seed, it {'; it '.join(clauses)}." if clauses else "")
+
+
+def _depth(study: Study, profiles: Sequence[Profile], diagnoses: pd.Series) -> Iterator[str]:
+    steady = defaultdict(list)
+    for profile in profiles:
+        if len(study.points[profile.curve]) < 2:
+            continue
+        if profile.holds_to == profile.deepest:
+            steady[profile.deepest].append(profile.curve)
+            continue
+        dead = profile.at_deepest.mean <= (study.facts.get("constant_acc") or 0)
+        yield (
+            f"{profile.curve} holds to depth {profile.holds_to}. From {profile.chosen.percent()}% at its "
+            f"chosen depths it goes to {profile.at_deepest.percent()}% at depth {profile.deepest}"
+            f"{', no better than a constant prediction' if dead else ''}. "
+            f"The diagnosis there: {diagnoses[profile.curve, profile.deepest]}."
+        )
+    for depth, names in steady.items():
+        verb, own = ("is", "its") if len(names) == 1 else ("are", "their")
+        yield (
+            f"At depth {depth}, the greatest tried, {_listed(names)} {verb} within "
+            f"{100 * comparisons.TOLERANCE:g} points of {own} best validation accuracy."
+        )
+
+
+def _published(study: Study) -> Iterator[str]:
+    if found := comparisons.reproductions(study):
+        close = sum(round(abs(each.difference), 9) <= AGREEMENT for each in found)
+        worst = max(found, key=lambda each: abs(each.difference))
+        yield (
+            f"Our means are within {100 * AGREEMENT:g} point of {close} of "
+            f"{plural(len(found), 'published figure')}. The widest gap is {worst.curve.name} at depth "
+            f"{worst.depth}: {worst.ours.percent()}% against {worst.theirs:.1%}."
+        )
+
+
+def _data(facts: dict) -> Iterator[str]:
+    reach = dict(zip(facts.get("hops") or [], facts.get("reach") or [], strict=True))
+    if hops := next((hops for hops, share in reach.items() if share >= 0.5), None):
+        yield f"Within {plural(hops, 'hop')} a node reaches {reach[hops]:.0%} of the graph, on average."
+    if shares := facts.get("wl"):
+        yield (
+            f"The Weisfeiler-Lehman test tells {max(shares):.1%} of the graphs from all others by depth "
+            f"{shares.index(max(shares))}, and no more by depth {len(shares) - 1}."
+        )
+
+
+def _caveats(study: Study) -> Iterator[str]:
+    total = study.cells[["diverged", "failed", "incomplete"]].sum()
+    planned = sum(run["dataset"] == study.dataset for run in study.results.sweep.get("runs", []))
+    if study.cells["n"].max() == 1:
+        yield "One seed gives no interval, so no difference here is shown to be real."
+    if total["diverged"]:
+        yield f"{plural(total['diverged'], 'run')} diverged. They count in the means."
+    if total["failed"]:
+        yield f"{plural(total['failed'], 'run')} crashed; runs.csv has the errors."
+    if total["incomplete"]:
+        yield f"Left out, because a run is missing or crashed: {plural(total['incomplete'], 'seed score')}."
+    if len(study.attempts) < planned:
+        yield f"This report covers {len(study.attempts):,} of the sweep's {plural(planned, 'run')}."
+
+
+def _listed(names: Sequence[str]) -> str:
+    *rest, last = names
+    return f"{', '.join(rest)} and {last}" if rest else last

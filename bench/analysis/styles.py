@@ -1,0 +1,106 @@
+"""How a curve and a depth axis look, in the figures and on the page alike."""
+
+import math
+import zlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from bench.analysis.study import Curve
+
+# Colour and matplotlib marker. The colours are Okabe and Ito's and Paul Tol's, made for colour-blind eyes.
+PLAIN = {
+    "gcn": ("#0072B2", "o"),
+    "sage": ("#E69F00", "s"),
+    "gat": ("#009E73", "^"),
+    "jk": ("#CC79A7", "D"),
+    "appnp": ("#D55E00", "v"),
+    "mlp": ("#555555", "X"),
+    "sgc": ("#56B4E9", "P"),
+    "mean": ("#882255", "p"),
+    "gcnii": ("#332288", "*"),
+    "dagnn": ("#999933", "<"),
+    "gprgnn": ("#661100", ">"),
+    "gin": ("#AA4499", "d"),
+    "gine": ("#117733", "h"),
+    "diffpool": ("#44AA99", "*"),
+}
+REMEDIED = {
+    "gcn+residual": ("#E69F00", "s"),
+    "gcn+initial": ("#009E73", "^"),
+    "gcn+jk": ("#CC79A7", "D"),
+    "gcn+pairnorm": ("#AA4499", "d"),
+    "gcn+batchnorm": ("#56B4E9", "P"),
+    "gcn+layernorm": ("#44AA99", "p"),
+    "gcn+dropedge": ("#555555", "X"),
+    "gcn+ppr": ("#882255", "v"),
+    "gcn+heat": ("#EE7733", "^"),
+}
+# For every other model, by a hash of its name. The five default models use none of these.
+SPARE_COLOURS = ("#000000", "#882255", "#332288", "#999933", "#117733", "#AA4499", "#661100")
+SPARE_MARKERS = "PXp*d<>h"
+DASHES = ((), (4, 2), (1, 1.5), (5, 1.5, 1, 1.5), (9, 2), (4, 1.5, 1, 1.5, 1, 1.5), (2, 4), (9, 2, 3, 2))
+
+
+@dataclass(frozen=True)
+class Style:
+    colour: str
+    marker: str
+    dashes: tuple[float, ...]  # on, off, ... in line widths; empty is solid
+
+
+def styles(curves: Iterable[Curve]) -> dict[str, Style]:
+    """Colour and marker depend on the model alone. Curves that share a marker differ in dashes."""
+    chosen: dict[str, Style] = {}
+    for curve in curves:
+        number = zlib.crc32(curve.model.encode())
+        spare = SPARE_COLOURS[number % len(SPARE_COLOURS)], SPARE_MARKERS[number % len(SPARE_MARKERS)]
+        colour, marker = (PLAIN | REMEDIED).get(curve.model, spare)
+        first = (curve.variant + ("+" in curve.model)) % len(DASHES)
+        taken = {style.dashes for style in chosen.values() if style.marker == marker}
+        dashes = next((d for d in DASHES[first:] + DASHES[:first] if d not in taken), DASHES[first])
+        chosen[curve.name] = Style(colour, marker, dashes)
+    return chosen
+
+
+@dataclass(frozen=True)
+class DepthAxis:
+    """Logarithmic once the depths span a factor of 16, since most of the change is in the first few."""
+
+    depths: tuple[int, ...]
+
+    @classmethod
+    def of(cls, depths: Collection[int]) -> "DepthAxis":
+        return cls(tuple(sorted({int(depth) for depth in depths})) or (1,))
+
+    @property
+    def log(self) -> bool:
+        low, high = self.depths[0], self.depths[-1]
+        return low > 0 and high >= 16 * low
+
+    def ticks(self, most: int = 10) -> list[int]:
+        """The depths themselves where they stand apart, else round numbers."""
+        if len(self.depths) <= most and self.gap >= 0.6 / most:
+            return list(self.depths)
+        low, high = self.depths[0], self.depths[-1]
+        if self.log:
+            powers = [2**k for k in range(math.ceil(math.log2(low)), int(math.log2(high)) + 1)]
+            return powers[:: math.ceil(len(powers) / most)]
+        step = next(m * 10**k for k in range(9) for m in (1, 2, 5) if (high - low) // (m * 10**k) < most)
+        return [depth for depth in range(low, high + 1) if depth % step == 0]
+
+    def place(self, depth: float) -> float:
+        """0 at the first depth and 1 at the last."""
+        scale = math.log if self.log else float
+        low, high = scale(self.depths[0]), scale(self.depths[-1])
+        return (scale(depth) - low) / (high - low or 1)
+
+    def depth_at(self, place: float) -> float:
+        low, high = self.depths[0], self.depths[-1]
+        return low * (high / low) ** place if self.log else low + (high - low or 1) * place
+
+    @property
+    def gap(self) -> float:
+        """The least distance between two depths, as a share of the axis."""
+        places = [self.place(depth) for depth in self.depths]
+        return min((after - before for before, after in pairwise(places)), default=1.0)
