@@ -8,10 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from bench.ops.compiling import Array, Kernel, exp_parts, is_fast, kernel
-from bench.ops.lanes import fold, full, load, repeat, store, where_positive
+from bench.ops.lanes import fold, full, load, prefetch, repeat, store, where_positive
 from bench.ops.sparse import Sparse
 
 _SLOPE = 0.2  # of the leaky ReLU
+_AHEAD = 16  # edges: z has left the cache by the backward pass
 
 
 def attend(edges: Sparse, z: Tensor, vectors: Tensor, bias: Tensor, gate: Tensor | None = None) -> Tensor:
@@ -135,6 +136,8 @@ def _gradients(heads: int, channels: int, _gated: bool) -> Kernel:
             g, expected = load(grad, i, width), full(0, heads)
             for e in range(first, last):  # through the sum of messages
                 j, weight = columns[e], load(weights, e, heads)
+                ahead = columns[min(e + _AHEAD, len(columns) - 1)]
+                prefetch(z, ahead, width)
                 if gate is not None:
                     weight = weight * load(gate, e, heads)
                 pull = weight * fold(g * load(z, j, width), channels)

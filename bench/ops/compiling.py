@@ -30,7 +30,7 @@ def is_fast(x: Tensor, lanes: int = 1) -> bool:
 def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
     """Compile the function that `factory(*constants)` returns, once for each set of constants.
 
-    The result takes tensors where the function takes contiguous arrays.
+    The result takes tensors where the function takes contiguous arrays. It knows nothing of autograd.
     """
 
     @functools.cache
@@ -43,7 +43,7 @@ def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
             compiled.enable_caching()
 
         def call(*arguments: Any) -> None:
-            compiled(*[a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments])
+            compiled(*[a.contiguous().numpy() if isinstance(a, Tensor) else a for a in arguments])
 
         return call
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from bench.ops.compiling import Array, Kernel, is_fast, kernel
-from bench.ops.lanes import full, load, store
+from bench.ops.lanes import full, load, prefetch, store
 
 # torch's own product (MKL) reaches half the peak of AMD's AVX-512 processors, and oneDNN all of it.
 # Elsewhere, or should this private operator go, the public product is used.
@@ -66,6 +66,7 @@ def _outer_sums(lanes: int, parts: int) -> Kernel:
                     a = b = c = d = full(0, lanes)
                     for i in range(len(block)):
                         g = load(grads, i * parts + part, lanes)
+                        prefetch(block, _BLOCK * x.shape[1] // 4 + group * _BLOCK + i, 4)  # the next block
                         a += block[i, k] * g
                         b += block[i, k + 1] * g
                         c += block[i, k + 2] * g

@@ -11,6 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 _FUSED = ("contract",)  # allow multiply-add, but keep NaN and the order of sums
@@ -69,6 +70,21 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
         builder.store(arguments[2], _row(context, builder, signature, arguments, lanes), align=4)
 
     return types.void(array, row, lanes), emit
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, row: Any, count: Any) -> Any:
+    """Start fetching a row into the cache. It may lie past the array's end."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        i32, row = ir.IntType(32), _row(context, builder, signature, arguments, Lanes(count.literal_value))
+        first = builder.bitcast(row, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, i32, i32, i32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for offset in range(0, 4 * count.literal_value, 64):
+            builder.call(hint, [builder.gep(first, [i32(offset)]), i32(0), i32(2), i32(1)])
+
+    return types.void(array, row, count), emit
 
 
 @_intrinsic

@@ -1,0 +1,209 @@
+"""Given the same weights, outputs and gradients equal PyG's, on the CPU kernels and on the portable path."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+import torch.nn.functional as F
+from scipy.sparse import csr_array
+from torch_geometric import nn as gnn
+from torch_geometric.data import Batch
+from torch_geometric.transforms import ToDense
+
+from tests.speed import baselines
+
+pytestmark = pytest.mark.usefixtures("path")
+
+
+def tie(theirs, **ours):
+    """Make PyG's layer compute with our parameters, so that both gradients arrive at the same tensors."""
+    for name, value in ours.items():
+        owner, _, attribute = name.replace("__", ".").rpartition(".")
+        delattr(theirs.get_submodule(owner), attribute)
+        setattr(theirs.get_submodule(owner), attribute, value * 1)
+    return theirs
+
+
+def tie_linear(theirs, ours):
+    return tie(theirs, weight=ours.weight.T, bias=ours.bias)
+
+
+def tie_conv(theirs, ours):
+    weight, bias = ours.linear.weight.T, ours.linear.bias
+    if isinstance(theirs, gnn.SAGEConv):
+        return tie(theirs, lin_l__weight=weight, lin_l__bias=ours.root.bias, lin_r__weight=ours.root.weight.T)
+    if isinstance(theirs, gnn.DenseSAGEConv):
+        return tie(
+            theirs, lin_rel__weight=weight, lin_root__bias=ours.root.bias, lin_root__weight=ours.root.weight.T
+        )
+    if isinstance(theirs, gnn.GINConv | gnn.GINEConv):
+        tie_linear(theirs.nn[0], ours.linear), tie_linear(theirs.nn[3], ours.second)
+        return tie(theirs, nn__1__weight=ours.norm.weight, nn__1__bias=ours.norm.bias)
+    if isinstance(theirs, gnn.GATConv):
+        tie(theirs, att_src=ours.vectors[:1], att_dst=ours.vectors[1:])
+    return tie(theirs, lin__weight=weight, bias=bias)
+
+
+def tie_graph_model(theirs, ours):
+    for pair in zip(theirs.convs, ours.convs, strict=True):
+        tie_conv(*pair)
+    tie_linear(theirs.head[0], ours.head.maps[0]), tie_linear(theirs.head[3], ours.head.maps[1])
+    return theirs.eval()
+
+
+def assert_same(model, task, expected, actual=None):
+    actual = model(task.whole.x, task.whole.graph) if actual is None else actual
+    torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-5 * expected.abs().max().item())
+    direction, parameters = (
+        torch.randn(actual.shape, generator=torch.manual_seed(0)),
+        list(model.parameters()),
+    )
+    ours, theirs = (torch.autograd.grad(out, parameters, direction) for out in (actual, expected))
+    size = max(grad.abs().max().item() for grad in theirs)
+    torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=2e-5 * size)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 5])
+@pytest.mark.parametrize("name", ["gcn", "sage", "gat", "jk", "appnp"])
+def test_the_five_models(build, nodes, name, depth):
+    model, task = build(name, depth, nodes)
+    theirs = baselines.NodeModel(name, 80, 64, 7, depth).eval()
+    if name == "appnp":
+        tie_linear(theirs.stem, model.mlp.maps[0]), tie_linear(theirs.head, model.mlp.maps[1])
+    else:
+        for pair in zip(theirs.convs, model.convs, strict=True):
+            tie_conv(*pair)
+    if name == "jk":
+        tie_linear(theirs.head, model.head.maps[0])
+    assert_same(model, task, theirs(*baselines.tensors(nodes)[:2]))
+
+
+@pytest.mark.parametrize(("hidden", "heads"), [(64, 1), (15, 3), (320, 4)])
+def test_gat_with_any_heads(build, nodes, hidden, heads):
+    model, task = build("gat", 2, nodes, hidden=hidden, heads=heads)
+    x, edges, _ = baselines.tensors(nodes)
+    first = tie_conv(gnn.GATConv(80, hidden // heads, heads), model.convs[0])
+    assert_same(model, task, tie_conv(gnn.GATConv(hidden, 7), model.convs[1])(F.elu(first(x, edges)), edges))
+
+
+def test_gcn_uses_edge_weights(build, nodes):
+    weights = nodes.adjacency.copy()
+    weights.data = 1 + weights.data * (weights.indices % 3)
+    weighted = replace(nodes, adjacency=weights + weights.T)
+    model, task = build("gcn", 1, weighted)
+    x, edges, _ = baselines.tensors(weighted)
+    theirs = tie_conv(gnn.GCNConv(80, 7), model.convs[0])
+    assert_same(model, task, theirs(x, edges, torch.tensor(weighted.adjacency.data).float()))
+
+
+def test_gcnii(build, nodes):
+    model, task = build("gcnii", 3, nodes, teleport=0.2, identity=0.7)
+    x, edges, _ = baselines.tensors(nodes)
+    h = first = (x @ model.stem.weight + model.stem.bias).relu()
+    for layer, conv in enumerate(model.convs, 1):
+        h = tie(gnn.GCN2Conv(64, 0.2, 0.7, layer), weight1=conv.weight)(h, first, edges).relu()
+    assert_same(model, task, h @ model.head.weight + model.head.bias)
+
+
+def test_sgc(build, nodes):
+    model, task = build("sgc", 4, nodes)
+    theirs = tie(gnn.SGConv(80, 7, K=4, bias=False), lin__weight=model.linear.weight.T)
+    assert_same(model, task, theirs(*baselines.tensors(nodes)[:2]))
+
+
+def dense_step(dataset):
+    looped = torch.tensor(dataset.adjacency.toarray()) + torch.eye(len(dataset.labels))
+    return looped / looped.sum(1).sqrt().outer(looped.sum(1).sqrt())
+
+
+def affine(x, linear):
+    return x @ linear.weight + linear.bias
+
+
+@pytest.mark.parametrize("name", ["appnp", "gprgnn", "dagnn"])
+def test_decoupled_models_against_dense_formulas(build, nodes, name):
+    model, task = build(name, 3, nodes, **({} if name == "dagnn" else {"teleport": 0.3}))
+    z = affine(affine(baselines.tensors(nodes)[0], model.mlp.maps[0]).relu(), model.mlp.maps[1])
+    powers = [dense_step(nodes).matrix_power(k) @ z for k in range(4)]
+    if name == "dagnn":
+        shares = [affine(h, model.gate).sigmoid() for h in powers]
+    else:
+        shares = model.gamma if name == "gprgnn" else [0.3, 0.21, 0.147, 0.343]
+    assert_same(model, task, sum(share * h for share, h in zip(shares, powers, strict=True)))
+
+
+@pytest.mark.parametrize("name", ["mean", "mlp", "gcn+ppr", "mean+heat"])
+def test_one_layer_against_a_dense_matrix(build, nodes, name):
+    step = torch.eye(300) if name == "mlp" else (dense_step(nodes) > 0).float()
+    if "+" in name:  # any asymmetric weights stand for a diffusion
+        step = step * torch.rand(300, 300, generator=torch.manual_seed(0))
+    step = step / step.sum(1, keepdim=True)
+    model, task = build(name, 1, nodes, csr_array(step.numpy()) if "+" in name else None)
+    assert_same(model, task, affine(step @ baselines.tensors(nodes)[0], model.convs[0].linear))
+
+
+@pytest.mark.parametrize("remedy", ["residual", "initial", "pairnorm", "batchnorm", "layernorm", "jk"])
+def test_remedies(build, nodes, remedy):
+    model, task = build(f"gcn+{remedy}", 4, nodes, dropout=0, **({"jk": "cat"} if remedy == "jk" else {}))
+    x, step, states = baselines.tensors(nodes)[0], dense_step(nodes), []
+    for layer, conv in enumerate(model.convs[: 4 if remedy == "jk" else 3]):
+        h = affine(step @ x, conv.linear)
+        if remedy == "pairnorm":
+            h = gnn.PairNorm()(h)
+        elif remedy.endswith("norm"):
+            centred = h - h.mean(axis := int(remedy == "layernorm"), keepdim=True)
+            unit = centred / (centred.square().mean(axis, keepdim=True) + 1e-5).sqrt()
+            h = unit * model.norms[layer].weight + model.norms[layer].bias
+        h = h.relu()
+        if layer and remedy in ("residual", "initial"):
+            h = h + x if remedy == "residual" else 0.9 * h + 0.1 * states[0]
+        states.append(x := h)
+    if remedy == "jk":
+        expected = affine(gnn.JumpingKnowledge("cat")(states), model.head.maps[0])
+    else:
+        expected = affine(step @ x, model.convs[3].linear)
+    assert_same(model.train(), task, expected)
+
+
+@pytest.mark.parametrize("name", ["gin", "gcn", "sage"])
+def test_graph_models(build, graphs, name):
+    model, task = build(name, 3, graphs)
+    theirs = tie_graph_model(baselines.GraphModel(name, 4, 32, 2, 3), model)
+    assert_same(model, task, theirs(Batch.from_data_list(baselines.graph_list(graphs))))
+
+
+@pytest.mark.parametrize(("name", "readout"), [("gin", "mean"), ("gine", "max")])
+def test_learned_epsilon_edge_features_and_readouts(build, graphs, name, readout):
+    settings = {"readout": readout, "readout_layers": "all", "head": "linear"}
+    model, task = build(name, 2, graphs, epsilon=0.3, epsilon_mode="learned", **settings)
+    batch, pooled = Batch.from_data_list(baselines.graph_list(graphs)), []
+    x = batch.x
+    for conv in model.convs:
+        mlp = baselines.convolution("gin", x.shape[1], 32).nn
+        theirs = gnn.GINEConv(mlp, edge_dim=3) if name == "gine" else gnn.GINConv(mlp)
+        tie(tie_conv(theirs, conv), eps=conv.epsilon).eval()
+        if name == "gine":
+            tie_linear(theirs.lin, conv.edge)
+        x = theirs(x, batch.edge_index, *[torch.tensor(graphs.edge_features)] * (name == "gine")).relu()
+        pooled.append(getattr(gnn, f"global_{readout}_pool")(x, batch.batch))
+    assert_same(model, task, affine(torch.cat(pooled, 1), model.head.maps[0]))
+
+
+def test_pairnorm_works_within_each_graph(build, graphs):
+    model, task = build("gcn+pairnorm", 1, graphs)
+    x, graph = task.whole.x, task.whole.graph
+    torch.testing.assert_close(model.norms[0](x, graph), gnn.PairNorm()(x, graph.batch))
+
+
+@pytest.mark.parametrize("depth", [3, 7])
+def test_diffpool_in_a_batch_equals_pyg_on_each_graph_alone(build, graphs, depth):
+    """So neither its scores nor its losses depend on padding or batch mates."""
+    model, task = build("diffpool", depth, graphs, dropout=0)
+    theirs = tie_graph_model(baselines.DenseDiffPool(4, 32, 2, depth), model)
+    for pair in zip(theirs.assignments, model.assignments, strict=True):
+        tie_conv(*pair)
+    alone = [(theirs(ToDense()(graph)), theirs.penalty) for graph in baselines.graph_list(graphs)]
+    scores, penalty = torch.cat([out for out, _ in alone]), torch.stack([loss for _, loss in alone]).mean()
+    actual = model.train()(task.whole.x, task.whole.graph)
+    torch.testing.assert_close(model.penalty, penalty, rtol=1e-4, atol=0)
+    assert_same(model, task, scores + penalty, actual + model.penalty)

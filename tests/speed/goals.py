@@ -1,0 +1,110 @@
+"""The speed goals. Each section prints its table and yields (goal, measured, bound, whether it is met)."""
+
+from itertools import product
+
+import pandas as pd
+
+from bench.catalogue.models import MODELS, REMEDIES
+from tests.speed.timing import Cell, Generated, epoch_ms, ms_and_peak_mb, product_ms
+
+FIVE = ("gcn", "sage", "gat", "jk", "appnp")
+
+
+def at_least(goal, measured, bound):
+    return goal, measured, f"≥ {bound}", measured >= bound
+
+
+def at_most(goal, measured, bound):
+    return goal, measured, f"≤ {bound}", measured <= bound
+
+
+def show(table):
+    print(table.round(2).to_string(), flush=True)
+
+
+def race(cells, *baselines):
+    rows = {name: {who: epoch_ms(who, cell) for who in ("ours", *baselines)} for name, cell in cells.items()}
+    table = pd.DataFrame(rows).T
+    table = table.assign(**{f"× {who}": table[who] / table["ours"] for who in baselines})
+    show(table)
+    return table
+
+
+def headline():
+    """Cora at width 64, ms an epoch."""
+    table = race({cell: Cell(*cell) for cell in product(FIVE, (2, 8, 32))}, "stock", "tuned")
+    total = table.sum()
+    per_layer = {"gcn": 4, "sage": 8, "gat": 4, "jk": 4, "appnp": 0}
+    floor = product_ms() * sum(
+        per_layer[model] * (depth - 1 - (model != "jk")) for model, depth in table.index
+    )
+    print(f"sums: ours {total.ours:.0f}, stock {total.stock:.0f}, tuned {total.tuned:.0f}")
+    print(
+        f"floor (the hidden layers' dense products alone): {floor:.0f}, or {total.stock / floor:.1f} × stock"
+    )
+    yield at_least("headline: times stock PyG", total.stock / total.ours, 12)
+    yield at_least("headline: times tuned PyG", total.tuned / total.ours, 7.5)
+    yield at_least("worst headline cell: times tuned PyG", table["× tuned"].min(), 4)
+
+
+def inputs():
+    """Other widths and graphs at depth 4, ms an epoch."""
+    variants = {
+        "width 16": {"hidden": 16},
+        "width 256": {"hidden": 256},
+        "citeseer": {"dataset": "citeseer"},
+        "pubmed": {"dataset": "pubmed"},
+        "dense, degree 50": {"dataset": Generated(5_000, 125_000)},
+        "200,000 nodes": {"dataset": Generated(200_000, 2_000_000)},
+    }
+    cells = {(name, model): Cell(model, 4, **variant) for name, variant in variants.items() for model in FIVE}
+    yield at_least("worst other input: times tuned PyG", race(cells, "tuned")["× tuned"].min(), 2)
+
+
+def scaling():
+    """GAT as depth and edges double: ms an epoch, and the process's peak MB."""
+    series = {
+        "depth": [Cell("gat", depth, "pubmed") for depth in (8, 16, 32)],
+        "edges": [Cell("gat", 4, Generated(20_000, edges)) for edges in (250_000, 500_000, 1_000_000)],
+    }
+    rows = {(str(c.dataset), c.depth): ms_and_peak_mb("ours", c) for cells in series.values() for c in cells}
+    rows["pubmed, stock PyG", 32] = ms_and_peak_mb("stock", series["depth"][-1])
+    table = pd.DataFrame(rows, index=["ms", "MB"]).T
+    show(table)
+    for index, name in enumerate(series):
+        small, middle, large = (table.iloc[3 * index + step] for step in range(3))
+        for unit, growth in ((large - middle) / (middle - small)).items():
+            yield at_most(f"{unit} added by doubling {name} again (linear: 2)", growth, 2.5)
+    yield at_most(
+        "peak memory over stock PyG's, GAT 32 on PubMed", table.MB["pubmed", 32] / table.MB.iloc[-1], 0.5
+    )
+
+
+def layers():
+    """Every model and remedy on Cora: ms for one more layer, from depths 4 and 20."""
+    names = [name for name, model in MODELS.items() if "node" in model.tasks]
+    names += [f"gcn+{remedy}" for remedy in REMEDIES if remedy != "jk"]
+    ms = pd.Series(
+        {name: (epoch_ms("ours", Cell(name, 20)) - epoch_ms("ours", Cell(name, 4))) / 16 for name in names}
+    )
+    table = pd.DataFrame({"ms": ms, "× gcn": ms / ms["gcn"]})
+    show(table)
+    more_mathematics = [
+        "sage",
+        "gin",
+        "gat",
+        "gcn+ppr",
+        "gcn+heat",
+    ]  # two products, attention, a denser graph
+    yield at_most("dearest model or remedy: plain layers", table["× gcn"].drop(more_mathematics).max(), 1.5)
+
+
+def graphs():
+    """PROTEINS, ms an epoch. DiffPool's baseline is PyG's dense form, padded to the largest graph."""
+    cells = [*product(("gin", "gcn", "sage"), (2, 8, 32)), ("diffpool", 3), ("diffpool", 8)]
+    ratios = race({cell: Cell(*cell, "proteins") for cell in cells}, "stock")["× stock"]
+    yield at_least("worst graph model: times stock PyG", ratios.drop("diffpool").min(), 3)
+    yield at_least("DiffPool: times PyG's dense form", ratios["diffpool"].min(), 5)
+
+
+SECTIONS = {section.__name__: section for section in (headline, inputs, scaling, layers, graphs)}
