@@ -5,7 +5,7 @@ from typing import Any
 
 from bokeh.core.types import ID
 from bokeh.embed import json_item
-from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, Span
+from bokeh.models import ColumnDataSource, FixedTicker, HoverTool
 from bokeh.plotting import figure
 
 from bench.analysis.comparisons import score
@@ -56,7 +56,7 @@ def chart(study: Study, name: str) -> dict[str, Any]:
     plot.axis.axis_label_text_font_style = "normal"
     plot.axis.minor_tick_line_color = None
     plot.y_range.update(only_visible=True)
-    plot.add_tools(hover := HoverTool(tooltips=TOOLTIP, renderers=[]))
+    hovered: list[Any] = []
     for index, (curve, points) in enumerate(study.points.items()):
         look = looks[curve]
         mean, ci = 100 * points["test_acc_mean"], 100 * points["test_acc_ci95"].fillna(0)
@@ -81,7 +81,8 @@ def chart(study: Study, name: str) -> dict[str, Any]:
         plot.line("depth", "mean", line_width=2, line_dash=[int(2 * dash) for dash in look.dashes], **shared)
         marker, angle = MARKERS[look.marker]
         dots = plot.scatter("depth", "mean", 8, math.radians(angle), marker, fill_color="fill", **shared)
-        hover.renderers.append(dots)
+        hovered.append(dots)
+    plot.add_tools(HoverTool(tooltips=TOOLTIP, renderers=hovered))
     if (constant := study.facts.get("constant_acc")) is not None:
-        plot.add_layout(Span(location=100 * constant, line_dash="dotted", line_color="#777777"))
+        plot.hspan(100 * constant, line_dash="dotted", line_color="#777777")
     return dict(json_item(plot, ID(name)))

@@ -58,7 +58,7 @@ def _profile(name: str, chosen: pd.DataFrame, points: pd.DataFrame) -> Profile:
         name,
         chosen_depths=Counter(sorted(chosen["depth"])),
         chosen=estimate(chosen["test_acc"]),
-        validation=chosen["val_acc"].mean(),
+        validation=float(chosen["val_acc"].mean()),
         holds_to=points.loc[shortfall <= TOLERANCE, "depth"].max(),
         deepest=points["depth"].max(),
         at_deepest=score(points.iloc[-1]),

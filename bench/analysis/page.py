@@ -26,6 +26,7 @@ def page(studies: Sequence[Study], summary: pd.DataFrame, baseline: str, images:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.policies["json.dumps_kwargs"] = {}  # unsorted: Bokeh defines an object before it refers to it
     inline = {name: base64.b64encode(png).decode() for name, png in images.items()}
     sweep = studies[0].results.sweep
     sections = [

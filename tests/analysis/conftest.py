@@ -12,6 +12,7 @@ from bench.store import Results
 CLASSES = ["Theory", "Rules", "Networks"]
 FACTS = {
     "task": "node",
+    "split": "random",
     "digest": "d1",
     "nodes": 2708,
     "edges": 5278,
@@ -56,7 +57,8 @@ def make_results(curves=("gcn", "appnp"), depths=(2, 4, 8, 32), seeds=3, dataset
         "command": "python -m bench.depth --seeds 3",
         "versions": {"torch": "2.13.0"},
         "plugins": {},
-        "suite": {"name": "depth", "description": "", "seeds": seeds, "baseline": None, "curves": specs},
+        "suite": {"name": "depth", "description": "", "task": "node", "seeds": seeds, "baseline": None}
+        | {"curves": specs},
         "runs": [{name: run[name] for name in ("key", "dataset", "curve")} for run in runs],
         "datasets": {name: dict(FACTS) for name in datasets},
     }

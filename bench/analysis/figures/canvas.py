@@ -98,7 +98,7 @@ def as_png(figure: Figure) -> bytes:
     pixels, png = io.BytesIO(), io.BytesIO()
     figure.savefig(pixels, format="tiff")  # uncompressed, so quick
     figure.set_layout_engine("none")  # laid out once for every format
-    image = Image.open(pixels).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+    image = Image.open(pixels).convert("RGB").quantize(256)
     image.save(png, format="png", dpi=(DPI, DPI))
     return png.getvalue()
 

@@ -56,9 +56,9 @@ def embeddings(study: Study) -> Figure | None:
 
 
 def _depths(stored: list[int]) -> list[int]:
-    """2, 8 and 32 where the sweep has them, else its least, middle and greatest depths."""
+    """2, 8 and 32 where the sweep has them, and one far beyond. Else its least, middle and greatest."""
     if set(DEPTHS) <= set(stored):
-        return sorted({*DEPTHS, max(stored)})
+        return [*DEPTHS, stored[-1]] if stored[-1] > 2 * DEPTHS[-1] else list(DEPTHS)
     return sorted({stored[0], stored[(len(stored) - 1) // 2], stored[-1]}) if stored else []
 
 

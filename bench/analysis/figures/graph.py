@@ -29,12 +29,14 @@ def small_world(study: Study) -> Figure | None:
     reach.set(title="Reach of a node", xlabel="Hops k", ylabel="Nodes within k hops (%)", ylim=(-3, 103))
     reach.xaxis.set_major_locator(MaxNLocator(integer=True))
 
-    decay.set(title="Smoothing by propagation alone", xlabel="Steps k", ylabel="Distance from the limit")
+    decay.set(
+        title="Smoothing by propagation alone", xlabel="Steps k", ylabel="Share of distance to the limit left"
+    )
     if len(facts.get("steps") or []) < 2:
         decay.text(0.5, 0.5, "at the limit within one step", transform=decay.transAxes, ha="center")
         return figure
     steps, measured = facts["steps"][1:], facts["decay"][1:]  # step 0 is 1, and has no place on a log axis
-    decay.plot(steps, measured, label="measured, as a share of the features' own", **LINE)
+    decay.plot(steps, measured, label="measured", **LINE)
     if facts.get("bound"):
         decay.plot(steps, facts["bound"][1:], label=f"bound λᵏ, λ = {facts['lambda2']:.5g}", **LIMIT)
     set_depth_axis(decay, DepthAxis.of(steps))

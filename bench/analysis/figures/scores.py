@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
-from bench.analysis.figures.canvas import INK, Entry, label
+from bench.analysis.figures.canvas import INK, WIDTH, Entry, label
 from bench.analysis.figures.lines import draw_line, draw_markers, hollow_key, set_depth_axis
 from bench.analysis.study import Curve, Study
 from bench.analysis.styles import DepthAxis, Style
 
 BARS_UP_TO = 10  # depths; more would crowd error bars, so they get bands
-SEED: dict[str, Any] = {"linestyle": "none", "marker": ".", "markersize": 3.5, "markeredgewidth": 0}
+SEED: dict[str, Any] = {"linestyle": "none", "marker": ".", "markersize": 5, "markeredgewidth": 0}
 DIVERGED: dict[str, Any] = {"linestyle": "none", "marker": "x", "markersize": 4, "markeredgewidth": 0.8}
-PUBLISHED: dict[str, Any] = {"linestyle": "none", "marker": "_", "markersize": 11, "color": "black"}
+PUBLISHED: dict[str, Any] = {"linestyle": "none", "marker": "_", "markersize": 12, "markeredgewidth": 1.6}
 CONSTANT: dict[str, Any] = {"color": "#777777", "linestyle": (0, (1, 2)), "linewidth": 1}
 
 
@@ -52,8 +54,13 @@ class ScorePanels:
             points, x = self.study.points[curve.name], np.array([index])
             y = self._details(ax, curve, x, bars=True)
             draw_markers(ax, self.looks[curve.name], x, y, points["hollow"].to_numpy(), self.size)
-            names.append(f"{label(curve.name, 32)}, depth {points['depth'].iloc[0]}")
-        ax.set_xticks(range(len(curves)), names, rotation=35, ha="right", rotation_mode="anchor")
+            names.append((label(curve.name, 32), f"depth {points['depth'].iloc[0]}"))
+        letters = int(15 * WIDTH * ax.get_position().width / len(curves))  # the room under one point
+        if all(len(word) <= letters for name, depth in names for word in (*name.split(), depth)):
+            ax.set_xticks(range(len(curves)), [f"{fill(name, letters)}\n{depth}" for name, depth in names])
+        else:
+            slanted = [", ".join(name) for name in names]
+            ax.set_xticks(range(len(curves)), slanted, rotation=35, ha="right", rotation_mode="anchor")
         ax.set_xlim(-0.6, len(curves) - 0.4)
 
     def finish(self, axes: Sequence[Axes], constant: float | None = None) -> None:
@@ -67,8 +74,9 @@ class ScorePanels:
             low, high = (min(low, level), max(high, level)) if near else (low, high)
             for ax in axes:
                 ax.axhline(level, **CONSTANT)
-        margin = max(0.06 * (high - low), 0.5)
-        axes[0].set_ylim(low - margin, high + margin)
+        margin = max(0.06 * (high - low), 2 - (high - low) / 2)  # 4 points at least, or noise looks like news
+        axes[0].set_ylim(low - margin, min(high + margin, 100 + 0.06 * (high - low + margin)))
+        axes[0].yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
 
     def _details(self, ax: Axes, curve: Curve, x: np.ndarray, bars: bool) -> np.ndarray:
         """Draw all of a curve but its means, and return those in percent."""
@@ -91,9 +99,9 @@ class ScorePanels:
             self._seeds(ax, curve, pd.Series(x, index=points["depth"]))
         if self.score == "test_acc" and curve.published:
             theirs = 100 * points["depth"].map(curve.published).astype(float)
-            ax.plot(x, theirs, zorder=4, markeredgewidth=1.2, **PUBLISHED)
+            ax.plot(x, theirs, color=colour, **PUBLISHED)
             self.shown += list(theirs)
-            self.keys["published"] = Line2D([], [], **PUBLISHED), "published"
+            self.keys["published"] = Line2D([], [], color=INK, **PUBLISHED), "published figure"
         return y
 
     def _seeds(self, ax: Axes, curve: Curve, x: pd.Series) -> None:

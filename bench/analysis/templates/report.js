@@ -4,7 +4,8 @@ for (const data of document.querySelectorAll(".chart-data")) {
 
 for (const box of document.querySelectorAll(".switches input")) {
   box.addEventListener("change", () => {
-    const plot = Bokeh.documents.map((each) => each.get_model_by_name(box.dataset.chart)).find(Boolean);
+    const plots = Bokeh.documents.flatMap((each) => each.roots());
+    const plot = plots.find((each) => each.name === box.dataset.chart);
     for (const renderer of plot.renderers.filter((each) => each.name === box.value)) {
       renderer.visible = box.checked;
     }

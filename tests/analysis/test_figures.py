@@ -1,0 +1,132 @@
+import io
+from dataclasses import replace
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
+
+from bench.analysis import plot
+from bench.analysis.figures import FIGURES
+from bench.analysis.study import studies
+from bench.analysis.styles import DepthAxis, styles
+from bench.catalogue.models import MODELS, REMEDIES
+from bench.errors import InputError
+
+FIFTEEN = [*(f"gcn+{remedy}" for remedy in REMEDIES), "gcn", "sage", "gat", "jk", "appnp", "mine.py:Net"]
+
+
+def legend_texts(figure):
+    return [text.get_text() for legend in figure.legends for text in legend.get_texts()]
+
+
+def heights(ax, **properties):
+    """The y values of the lines that have these properties."""
+    lines = [line for line in ax.lines if all(line.properties()[k] == v for k, v in properties.items())]
+    return [y for line in lines for y in line.get_ydata()]
+
+
+def test_the_headline_shows_means_seeds_and_what_did_not_fit(made_up):
+    results = made_up(["gcn"], depths=[2, 8, 32])
+    results.runs.loc[0, "status"] = "diverged"
+    figure, runs = FIGURES["accuracy"](studies(results)[0]), results.runs
+    test, train = figure.axes
+    means = 100 * runs.groupby("depth")[["test_acc", "train_acc"]].mean()
+    assert heights(test, linestyle="-") == pytest.approx(list(means["test_acc"]))
+    assert heights(train, linestyle="-") == pytest.approx(list(means["train_acc"]))
+    assert heights(test, markerfacecolor="white") == pytest.approx([means["test_acc"][32]])
+    assert heights(test, marker=".") == pytest.approx(list(100 * runs.query("depth == 8")["test_acc"]))
+    assert heights(test, marker="x") == pytest.approx([100 * runs["test_acc"][0]])
+    assert heights(test, color="#777777") == [30, 30]
+    assert figure.get_suptitle().endswith("cora, random split, 3 seeds")
+    assert all(word in " ".join(legend_texts(figure)) for word in ("95%", "hollow", "diverged", "constant"))
+
+
+@pytest.mark.parametrize(
+    ("curves", "depths"), [(["gcn"], [2]), (FIFTEEN, [2]), (FIFTEEN, [2, 8, 64]), (["sgc"], range(1, 513))]
+)
+def test_nothing_overlaps_or_leaves_the_sheet(made_up, curves, depths):
+    figure = plot(made_up(curves, depths, seeds=2).runs)
+    FigureCanvasAgg(figure)
+    figure.draw_without_rendering()
+    parts = [each.get_tightbbox() for each in (*figure.legends, *figure.axes, *figure.texts)]
+    assert all(figure.bbox.padded(1).count_contains(part.corners()) == 4 for part in parts)
+    assert all(part.count_overlaps(parts) == 1 for part in parts)
+    assert len(figure.axes[-1].get_xticks()) <= max(10, len(curves))
+
+
+def test_a_model_looks_the_same_in_any_company(made_up):
+    together = styles(studies(made_up(FIFTEEN, [2], seeds=1))[0].curves)
+    for model in ("gat", "gcn+pairnorm", "mine.py:Net"):
+        (alone,) = styles(studies(made_up([model], [2], seeds=1))[0].curves).values()
+        assert (alone.colour, alone.marker) == (together[model].colour, together[model].marker)
+
+
+@pytest.mark.parametrize(
+    "curves", [FIFTEEN, list(MODELS), [{"name": f"gin {n}", "model": "gin"} for n in range(7)]]
+)
+def test_curves_differ_without_colour(made_up, curves):
+    looks = styles(studies(made_up(curves, [2], seeds=1))[0].curves).values()
+    assert len({(look.marker, look.dashes) for look in looks}) == len(curves)
+
+
+@pytest.mark.parametrize(
+    ("depths", "ticks"),
+    [([3], [3]), ([2, 16, 32], [2, 16, 32]), (range(1, 33), [1, 2, 4, 8, 16, 32]), (range(20, 61, 2), None)],
+)
+def test_depth_ticks_are_round(depths, ticks):
+    assert DepthAxis.of(depths).ticks() == (ticks or list(range(20, 61, 5)))
+
+
+def test_names_stay_text_and_the_callers_style_is_left_alone(made_up):
+    name = r"_$\nosuch$"
+    with matplotlib.rc_context({"text.usetex": True, "lines.linewidth": 9}):
+        before = dict(matplotlib.rcParams)
+        figure = plot(made_up([{"name": name, "model": "gcn"}], datasets=[name]).runs)
+        assert Image.open(io.BytesIO(figure._repr_png_())).width > 1000
+        assert dict(matplotlib.rcParams) == before
+    figure.savefig(io.BytesIO())
+    assert name in legend_texts(figure)
+
+
+def test_a_frame_may_bring_its_sweep_and_several_data_sets(made_up):
+    results = made_up(datasets=["cora", "texas"])
+    results.runs.attrs["sweep"] = results.sweep
+    figure = plot(results.runs)
+    assert [ax.get_title().split()[0] for ax in figure.axes] == ["cora", "texas"]
+    assert "best constant prediction" in legend_texts(figure)
+
+
+def test_a_frame_that_cannot_be_plotted_says_why(made_up):
+    runs = made_up().runs
+    for frame, cause in [
+        (runs.drop(columns="seed"), "lacks the columns seed"),
+        (runs.assign(status="failed"), "no finished run"),
+        (runs.assign(split=np.where(runs["seed"], "random", "public")), "mixes the splits"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            plot(frame)
+
+
+def test_the_measures_are_read_before_the_class_scores(made_up):
+    (study,) = studies(made_up(["gcn"], depths=[2, 4], details=True))
+    by_depth = {ax.get_title(): ax for ax in FIGURES["smoothness"](study).axes}
+    assert heights(by_depth["Rayleigh quotient"], linestyle="-") == pytest.approx([0.9, 0.9**3])
+    by_layer = {ax.get_title(): ax for ax in FIGURES["layers"](study).axes}
+    assert heights(by_layer["Effective rank\nafter training"], linestyle="-") == [30, 15, 10]
+
+
+def test_embeddings_are_shown_at_2_8_and_32_and_far_beyond(made_up):
+    figure = FIGURES["embeddings"](studies(made_up(["sgc"], [2, 4, 8, 32, 512], seeds=1, details=True))[0])
+    assert [ax.get_title().split()[2] for ax in figure.axes] == ["2,", "8,", "32,", "512,"]
+    assert legend_texts(figure) == ["Theory", "Rules", "Networks"]
+
+
+def test_figures_with_nothing_to_show_are_left_out(made_up):
+    results = made_up(FIFTEEN[:7], depths=[2, 4], seeds=1)
+    results = replace(results, runs=results.runs.assign(test_auc=0.9))
+    results.sweep["datasets"]["cora"] |= {"reach": None, "wl": [0.3, 0.9, 0.9], "graphs": 10}
+    drawn = {kind: draw(studies(results)[0]) for kind, draw in FIGURES.items()}
+    assert {kind for kind, figure in drawn.items() if figure} == {"accuracy", "curves", "auc", "wl"}
+    assert heights(drawn["wl"].axes[0], marker="o") == [30, 90, 90]

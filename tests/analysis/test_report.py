@@ -1,0 +1,112 @@
+"""Publishing, and the command that does it from files."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from bench import report
+from bench.analysis import draw_accuracy, publish, summarise, terminal_report
+from bench.errors import InputError
+from bench.store import Store
+
+
+def save(results, folder):
+    store = Store(folder)
+    store.recover()
+    store.save_sweep(results.sweep)
+    for row in results.runs.to_dict("records"):
+        details = (rows[rows["key"] == row["key"]] for rows in (results.layers, results.embeddings))
+        store.save(row, *(rows.to_dict("records") for rows in details))
+    return str(folder)
+
+
+def plain(results):
+    """Without the small-world figure, which takes time to draw."""
+    for facts in results.sweep["datasets"].values():
+        facts.update(hops=None, reach=None)
+    return results
+
+
+def libraries_loaded(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "bench.report", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_the_command_draws_everything_without_torch_and_only_once(made_up, tmp_path):
+    save(made_up(details=True), tmp_path / "results" / "depth")
+    loaded = libraries_loaded("--out", tmp_path)
+    assert "matplotlib" in loaded and "torch" not in loaded
+    kinds = ["accuracy", "smoothness", "layers", "embeddings", "small-world"]
+    expected = {f"cora-{kind}.{suffix}" for kind in kinds for suffix in ("png", "pdf")}
+    written = {path.name: path for path in (tmp_path / "plots" / "depth").glob("[!.]*")}
+    assert set(written) == expected | {"summary.csv", "tables.md", "tables.tex", "report.html"}
+    assert written["report.html"].stat().st_size < 2.5e6
+    assert not libraries_loaded("--out", tmp_path) & {"matplotlib", "bokeh"}
+
+
+def test_help_loads_no_pandas():
+    assert "pandas" not in libraries_loaded("--help")
+
+
+def test_filters_and_baseline_take_effect(made_up, tmp_path, capsys):
+    folder = save(plain(made_up(["gcn", "jk", "appnp"])), tmp_path / "saved")
+    report.main(
+        [folder, "--models", "jk,appnp", "--depths", "2-4", "--baseline", "appnp", f"--out={tmp_path}"]
+    )
+    summary = pd.read_csv(tmp_path / "plots/depth/summary.csv")
+    assert summary[["curve", "depth"]].values.tolist() == [["jk", 2], ["jk", 4], ["appnp", 2], ["appnp", 4]]
+    assert "minus that of appnp" in (tmp_path / "plots/depth/tables.md").read_text()
+    assert "gcn" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--models", "gnc"], "unknown model or curve 'gnc'; choose from gcn, appnp"),
+        (["--models", ""], "unknown model or curve ''"),
+        (["--depths", "3"], "choose from 2, 4, 8, 32"),
+        (["--depths", "9-3"], "9-3"),
+        (["--baseline", "jk"], "unknown baseline 'jk'; choose from gcn, appnp"),
+        (["--models", "appnp", "--baseline", "gcn"], "unknown baseline 'gcn'; choose from appnp"),
+        (["nowhere"], "nowhere is not a results folder"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(made_up, tmp_path, arguments, message):
+    save(made_up(), tmp_path / "results" / "depth")
+    with pytest.raises(InputError, match=message):
+        report.main([*arguments, "--out", str(tmp_path)])
+    assert not (tmp_path / "plots").exists()
+
+
+def test_any_change_is_published_again(made_up, tmp_path):
+    results = plain(made_up(depths=[2], seeds=2))
+    headline, *_, page = publish(results, tmp_path)
+    whole = headline.read_bytes()
+    assert draw_accuracy(replace(results, runs=results.runs[:1]), tmp_path) == [headline]
+    assert headline.read_bytes() != whole
+    publish(results, tmp_path)
+    assert headline.read_bytes() == whole
+    page.unlink()
+    assert publish(results, tmp_path)[-1].exists()
+    publish(replace(results, runs=results.runs.assign(test_acc=0.123)), tmp_path)
+    assert "12.3 ± 0.0" in page.read_text()
+
+
+def test_a_data_sets_name_cannot_leave_the_folder(made_up, tmp_path):
+    paths = publish(plain(made_up(["gcn"], [2], datasets=["../up", "=1+1"])), tmp_path / "plots")
+    assert {path.resolve().parent for path in paths} == {tmp_path / "plots"}
+    assert paths[0].name == "overview.png"
+    assert "\n'=1+1," in (tmp_path / "plots/summary.csv").read_text()
+
+
+def test_a_sweep_in_which_everything_crashed_still_reports(made_up, tmp_path):
+    results = made_up(depths=[2], seeds=1)
+    identity = ["key", "dataset", "split", "model", "curve", "depth", "seed"]
+    results = replace(results, runs=results.runs[identity].assign(status="failed"))
+    assert draw_accuracy(results, tmp_path) == []
+    assert "2 runs crashed" in publish(results, tmp_path)[-1].read_text()
+    assert "none¶" in terminal_report(results, summarise(results))
