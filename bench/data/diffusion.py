@@ -59,6 +59,8 @@ def _chebyshev_series(kind: str, strength: float) -> np.ndarray:
 
 
 def _diffuse(adjacency: csr_array, series: np.ndarray, top_k: int, threshold: float) -> csr_array:
+    from scipy.sparse.csgraph import reverse_cuthill_mckee  # slow to import
+
     nodes = adjacency.shape[0]
     component = components(adjacency)
     sizes = np.bincount(component)
@@ -70,7 +72,8 @@ def _diffuse(adjacency: csr_array, series: np.ndarray, top_k: int, threshold: fl
         )
 
     # Nothing flows between components. With each in one piece, a block needs only the ones that it touches.
-    order = np.argsort(component, kind="stable")
+    order = reverse_cuthill_mckee(adjacency, symmetric_mode=True)  # faster: neighbours lie close in memory
+    order = order[np.argsort(component[order], kind="stable")]
     component, starts = component[order], np.r_[0, sizes.cumsum()]
     p = _normalised(adjacency)[order][:, order]
     blocks, kept = [], 0
@@ -84,7 +87,9 @@ def _diffuse(adjacency: csr_array, series: np.ndarray, top_k: int, threshold: fl
             raise InputError(f"diffusion gives over {MAX_EDGES:,} edges; raise the threshold or lower top_k")
     graph = vstack(blocks, format="csr")
     blocks.clear()
-    return graph[np.argsort(order)]
+    graph = graph[np.argsort(order)]
+    graph.sort_indices()
+    return graph
 
 
 def _normalised(adjacency: csr_array) -> csr_array:

@@ -61,5 +61,5 @@ def _nodes(table: Table, column: int, number_of: dict[str, int], nodes_file: str
         (id,) = error.args
         row = ids.index(id)
         cause = f"unknown id {id!r}: {nodes_file} has no such node" if id else "the id is missing"
-        is_second_header = row == 0 and table.header and not is_number(id)
+        is_second_header = row == 0 and table.header and id and not is_number(id)
         raise table.error(row, f"{cause}; {TITLE_HINT}" if is_second_header else cause, column) from None

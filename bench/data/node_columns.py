@@ -52,7 +52,7 @@ def has_header(table: Table, options: list[Column | None], edge_ends: np.ndarray
     columns = [(top, is_number(top), cells) for top, cells in zip(first, below.T.tolist(), strict=True)]
     if any(top and not numeric and all(map(is_number, cells)) for top, numeric, cells in columns):
         return True
-    return not any(numeric or top in cells for top, numeric, cells in columns)
+    return not any(numeric or top in cells for top, numeric, cells in columns if top)
 
 
 def roles(table: Table, id: Column | None, label: Column | None, ignore: tuple[Column, ...]) -> Roles:

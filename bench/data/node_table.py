@@ -12,6 +12,7 @@ from bench.data.table import TITLE_HINT, Table, folded, shortened
 from bench.errors import InputError
 
 MOSTLY_DISTINCT = 0.75  # a guessed label with more classes per labelled node is a name or a measurement
+_TOTALS = {"total", "totals", "grand_total", "sum"}
 _LOOKS_MISSING = {"na", "n/a", "nan", "none", "null", "?", "-", "-1"}
 
 
@@ -21,6 +22,8 @@ def read_nodes(table: Table, roles: Roles) -> tuple[dict[str, int], Arrays]:
     ids = sorted(row_of, key=_natural)
     order = np.array([row_of[id] for id in ids])
     labels, classes = _labels(table, roles)
+    if labels[-1] < 0 and folded(last := table.cells[-1, roles.id]) in _TOTALS:
+        raise table.error(-1, f"{last!r} looks like a row of totals, and not a node; delete this line")
     arrays = {"labels": labels[order], "class_names": classes, "notes": _notes(table, roles, labels, classes)}
     if roles.features:
         advice = "features must be numbers: correct it, or name the column with --ignore (or --label)"

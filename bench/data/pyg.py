@@ -8,6 +8,8 @@ from scipy.sparse import coo_array, csr_array
 from bench.data.cache import Arrays
 from bench.errors import InputError
 
+PARTS = ("train", "val", "test")
+
 
 def arrays_of(data: Any) -> Arrays:
     """The keyword arguments of `from_arrays`, from one graph with a class for each node."""
@@ -26,20 +28,20 @@ def arrays_of(data: Any) -> Arrays:
         "edges": _numpy(data.edge_index),
         "labels": labels[:, 0] if labels.shape[1:] == (1,) else labels,
     }
+    notes = []
     if "x" in data:
         arrays["features"] = _columns(_numpy(data.x))
     if "edge_weight" in data:
         arrays["weights"] = _numpy(data.edge_weight)
     if "edge_attr" in data:
         arrays["edge_features"] = _columns(_numpy(data.edge_attr))
-        arrays["notes"] = [
-            "edge_attr is read as edge features, which only gine uses; weights go in edge_weight"
-        ]
+        notes.append("edge_attr is read as edge features, which only gine uses; weights go in edge_weight")
     masks = {part: _numpy(data[f"{part}_mask"]).T for part in PARTS if f"{part}_mask" in data}
-    return arrays | ({"masks": stacked_masks(masks)} if masks else {})
-
-
-PARTS = ("train", "val", "test")
+    if masks.keys() == {"train"}:  # as in PyG's KarateClub
+        notes.append("not used: train_mask, since there is no test_mask")
+    elif masks:
+        arrays["masks"] = stacked_masks(masks)
+    return arrays | {"notes": notes}
 
 
 def stacked_masks(masks: dict[str, np.ndarray]) -> np.ndarray:

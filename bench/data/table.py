@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -88,7 +89,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     separator = _separator(first)
     # A comment is blanked rather than dropped, which keeps the reader's count of lines right.
     hashed = {number: line for number, line in enumerate(lines) if line.lstrip()[:1] == "#"}
-    content = ("" if number in hashed else line.strip(" ") for number, line in enumerate(lines))
+    content = ("" if number in hashed else line.strip(" ") + "\n" for number, line in enumerate(lines))
     reader = csv.reader(content, delimiter=separator, skipinitialspace=True, strict=True)
     width = first_line = line = 0
     try:
@@ -127,7 +128,8 @@ def _text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     if "\0" in text:
         raise InputError(f"{path} holds zero bytes, so it is not UTF-8 text; save it in the UTF-8 encoding")
-    return text
+    # Text that looks the same is the same: accents stored either way, and spaces that do not break.
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _separator(line: str) -> str:
