@@ -37,8 +37,8 @@ def tables(study: Study, baseline: str) -> list[Table]:
     """Every table that has something to show."""
     candidates = [
         published_table(study),
-        score_table(study),
         choice_table(study, baseline),
+        score_table(study),
         difference_table(study, baseline),
         score_table(study, "test_auc"),
         score_table(study, "test_f1"),
