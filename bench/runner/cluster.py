@@ -1,9 +1,12 @@
 """Workers on a Dask cluster. They need this package, but share no folder with the client."""
 
 import pickle
+import queue
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -19,6 +22,8 @@ from bench.training.inputs import Inputs
 CONNECT_SECONDS = 10
 MENTION_AFTER, GIVE_UP_AFTER = 5, 120  # seconds with no worker
 DIED = "the run kept killing its Dask worker: out of memory, or a crash"
+
+_ONE_JOB = threading.Lock()  # a worker may have several threads, and importing a plug-in is global
 
 
 class ClusterPool:
@@ -36,29 +41,37 @@ class ClusterPool:
     def map(self, job: Job, tasks: Iterable[Task]) -> Iterator[tuple[Task, Reply]]:
         # Dask blames every task that a dying worker held, so each suspect is tried again on its own.
         suspects = []
-        for task, reply in self._stream(job, iter(tasks)):
-            if reply.error == DIED:
-                suspects.append(task)
-            else:
-                yield task, reply
-        for task in suspects:
-            yield from self._stream(job, iter([task]))
+        try:
+            for task, reply in self._stream(job, iter(tasks)):
+                if reply.error == DIED:
+                    suspects.append(task)
+                else:
+                    yield task, reply
+            for task in suspects:
+                yield from self._stream(job, iter([task]))
+        except InputError:
+            raise
+        except Exception as error:  # jobs raise nothing, so it is the cluster: gone, or set up otherwise
+            raise InputError(
+                f"the cluster at {self._address} failed ({error!r}). Finished runs are saved: see that "
+                "it is up and has this package everywhere, and repeat the command"
+            ) from error
 
     def close(self) -> None:
         self._client.close()
 
     def _stream(self, job: Job, waiting: Iterator[Task]) -> Iterator[tuple[Task, Reply]]:
         running: dict[distributed.Future, Task] = {}
+        ended: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
         while True:
             room = 2 * self._await_workers() - len(running)  # one run going and one ready on each
-            running |= {self._submit(job, task.run): task for task in islice(waiting, max(room, 0))}
+            for task in islice(waiting, max(room, 0)):
+                running[future := self._submit(job, task.run)] = task
+                future.add_done_callback(ended.put)
             if not running:
                 return
-            try:
-                done = distributed.wait(list(running), timeout=1, return_when="FIRST_COMPLETED").done
-            except TimeoutError:
-                continue
-            for future in done:
+            with suppress(queue.Empty):  # time to see whether there are still workers
+                future = ended.get(timeout=1)
                 yield running.pop(future), self._reply(future)
 
     def _submit(self, job: Job, run: Run) -> distributed.Future:
@@ -97,8 +110,8 @@ class ClusterPool:
 def _serve(job: Job, run: Run, device: str, **parts: Any) -> Reply:
     import torch
 
-    if device != "cpu" and torch.cuda.is_available():
-        return job(run, Inputs(**parts), "cuda")
-    if device == "cuda":
+    on_card = device != "cpu" and torch.cuda.is_available()
+    if device == "cuda" and not on_card:
         return Reply(refusal="device 'cuda' needs a CUDA GPU, and a worker has none; choose from auto, cpu")
-    return job(run, Inputs(**parts), "cpu")
+    with _ONE_JOB:
+        return job(run, Inputs(**parts), "cuda" if on_card else "cpu")

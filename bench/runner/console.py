@@ -29,13 +29,13 @@ def run(suite: Suite, out: Path, options: Options, typed: str, dry_run: bool) ->
         store.writable(folder)
     try:
         failed = _train(sweep)
+        if sweep.plan.tasks:  # a shard may have none
+            _show_results(sweep.publish())
     except KeyboardInterrupt:
         for path in _draw(sweep):  # only the quick picture: whoever interrupts does not want to wait
             say(f"Drew {path}")
         say(f"Interrupted. Finished runs are saved. To go on, repeat the command:\n  {typed}")
         return command.INTERRUPTED
-    if sweep.plan.tasks:  # a shard may have none
-        _show_results(sweep.publish())
     if failed:
         say(f"{failed} of the runs failed: see `error` in runs.csv. The same command tries them again.")
     return command.CRASHED if failed else command.DONE
@@ -60,7 +60,11 @@ def _show_plan(sweep: Sweep) -> None:
 def _show_costs(sweep: Sweep) -> None:
     for curve in sweep.plan.suite.curves:
         tasks = [task for task in sweep.todo if task.run.curve == curve.name]
-        say(f"{curve.name}: {len(tasks)} runs to do, depths {','.join(map(str, curve.depths))}")
+        first, last = curve.depths[0], curve.depths[-1]
+        depths = (
+            f"{first}-{last}" if len(curve.depths) > last - first > 1 else ",".join(map(str, curve.depths))
+        )
+        say(f"{curve.name}: {len(tasks)} runs to do, depths {depths}")
         for settings in curve.candidates:
             say("  " + " ".join(f"{name}={value}" for name, value in settings.items() if value is not None))
     seconds = sum(task.seconds for task in sweep.todo)
@@ -91,8 +95,7 @@ def _train(sweep: Sweep) -> int:
 
 
 def _draw(sweep: Sweep) -> list[Path]:
-    results = sweep.results(details=False)
-    return analysis.draw_accuracy(results, sweep.plots) if (results.runs["status"] != "failed").any() else []
+    return analysis.draw_accuracy(sweep.results(details=False), sweep.plots) if sweep.has_results() else []
 
 
 def _show_results(published: Published) -> None:

@@ -78,6 +78,9 @@ class Sweep:
                 self._store.save(row, reply.layers, reply.embedding)
                 yield task, reply
 
+    def has_results(self) -> bool:
+        return any(key in self._store.done for key, _ in self.plan.runs)
+
     def results(self, *, details: bool = True) -> store.Results:
         return store.read_sweep(self.manifest, [self.folder], details=details)
 
@@ -87,7 +90,7 @@ class Sweep:
         summary = analysis.summarise(results)
         self._store.save_sweep(self.manifest)  # again, since another command may have written its own
         store.write_table(summary, self.folder / "summary.csv")
-        figures = analysis.publish(results, self.plots)
+        figures = analysis.publish(results, self.plots, summary=summary)
         return Published(results, summary, [*sorted(self.folder.glob("*.csv")), *figures])
 
     def _find_devices(self) -> list[str]:

@@ -29,6 +29,8 @@ def read(*folders: Path | str) -> Results:
     for path in paths:
         if not (path / "sweep.json").is_file():
             raise InputError(f"{path} is not a results folder such as results/depth: it has no sweep.json")
+        table = runs_table(path)
+        parse_runs(table, table.lines())  # all of it, or a row with a mangled key would just be missed
     return read_sweep(merged({path: last_sweep(path) for path in paths}), paths)
 
 
@@ -50,7 +52,8 @@ def last_sweep(folder: Path) -> dict:
 def read_sweep(sweep: dict, folders: Sequence[Path], *, details: bool = True) -> Results:
     """The rows of one sweep, in its order. Without `details`, layers and embeddings are left empty."""
     wanted = pd.DataFrame(sweep["runs"], columns=["key", "dataset", "curve"], dtype=str)
-    rows = _stacked(parse_runs(table, table.lines()) for table in map(runs_table, folders))
+    keys = set(wanted["key"].tolist())
+    rows = _stacked(parse_runs(table, table.lines(keys=keys)) for table in map(runs_table, folders))
     # The last row of a key wins, but never a failure over a result: a spreadsheet may have sorted them.
     rows = rows.sort_values("status", key=lambda status: status != "failed", kind="stable")
     rows = rows.drop_duplicates("key", keep="last")

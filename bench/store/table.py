@@ -8,7 +8,7 @@ import csv
 import io
 import mmap
 import os
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,13 +60,14 @@ class Table:
         with self.path.open("rb") as file:  # one handle for both, in case a writer replaces the file
             header = file.readline()
             file.seek(max(start, len(header)))
-            rows = list(file) if keys is None else [line for line in file if _key(line) in keys]
+            rows = list(file) if keys is None else list(_rows_of(keys, file))
         return [header, *(rows[:-1] if rows and self._torn(rows[-1]) else rows)]
 
     def parse(self, lines: Sequence[bytes]) -> pd.DataFrame:
+        content = b"".join(lines)
         try:
             frame = pd.read_csv(
-                io.BytesIO(b"".join(lines)),
+                io.BytesIO(content),
                 dtype=dict.fromkeys(self.text, str),
                 keep_default_na=False,  # a curve may be called NA
                 na_values=[""],
@@ -84,8 +85,7 @@ class Table:
         if version.isna().any():
             raise self.damaged(f"the row of {frame['key'][version.isna()].iloc[0]!r} is incomplete")
         require_known_format(version.max(), self.path)
-        text = [name for name in frame.select_dtypes(exclude=["number", "bool"]) if name != "key"]
-        return frame.replace(dict.fromkeys(text, "^'"), "", regex=True) if text else frame
+        return frame.replace("^'", "", regex=True) if b"'" in content else frame
 
     def append(self, rows: Sequence[Row]) -> None:
         """Add rows at a cost that does not depend on the file's size, unless they bring new columns."""
@@ -146,6 +146,16 @@ class Table:
 def require_known_format(version: float, path: Path) -> None:
     if version > FORMAT:
         raise InputError(f"{path} has format {version:g}, and this release reads up to {FORMAT}: upgrade it")
+
+
+def _rows_of(keys: Container[str], lines: Iterable[bytes]) -> Iterator[bytes]:
+    """A run's rows lie together, so among millions only a few need their key looked up."""
+    start, wanted = b"\n", False
+    for line in lines:
+        if not line.startswith(start):
+            start, wanted = line.partition(b",")[0] + b",", _key(line) in keys
+        if wanted:
+            yield line
 
 
 def _key(line: bytes) -> str:

@@ -1,0 +1,151 @@
+"""Order, shards, workers, cards, the estimate and the redraws: all that needs no worker."""
+
+import json
+import threading
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from torch_geometric.data import Data
+
+from bench import data, suite
+from bench.errors import InputError
+from bench.runner import resources
+from bench.runner.manifest import constant_accuracy
+from bench.runner.options import Options
+from bench.runner.plan import make_plan, shard
+from bench.runner.progress import Estimate
+from bench.runner.redraw import Redraw
+from bench.runner.resources import GB, Machine, assign, choose_cards
+from bench.training import cost
+
+CARDS = {"cuda:0": 16 * GB, "cuda:1": 16 * GB, "cuda:2": 16 * GB}
+
+
+@pytest.fixture(scope="module")
+def plan():
+    return make_plan(suite.load("depth"), Options(), {})
+
+
+def ring(**more):
+    nodes = torch.arange(40)
+    return Data(x=torch.eye(40), edge_index=torch.stack([nodes, nodes.roll(1)]), y=nodes // 20, **more)
+
+
+def test_the_whole_picture_comes_first(plan):
+    first = {(task.run.model, task.run.depth, task.run.seed) for task in plan.tasks[:30]}
+    models = ("gcn", "sage", "gat", "jk", "appnp")
+    assert first == {(model, depth, 0) for model in models for depth in (1, 2, 4, 8, 16, 32)}
+    assert len({task.key for task in plan.tasks}) == 800
+
+
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_shards_share_out_every_run_once_and_evenly(plan, count):
+    shares = [list(shard(plan.tasks, index, count)) for index in range(1, count + 1)]
+    assert Counter(task.key for share in shares for task in share) == Counter(t.key for t in plan.tasks)
+    costs = [sum(task.seconds for task in share) for share in shares]
+    assert max(costs) < 1.01 * min(costs)
+    assert list(shard(reversed(plan.tasks), 1, count)) == shares[0]
+
+
+def test_shards_agree_on_the_whole_sweep_so_that_their_folders_merge(project):
+    one, other = (project.sweep(shard=share) for share in ("1/2", "2/2"))
+    assert one.manifest == other.manifest
+    keys = [task.key for task in one.todo + other.todo]
+    assert sorted(keys) == sorted(run["key"] for run in one.manifest["runs"])
+    assert str(project.root) not in json.dumps(one.manifest, allow_nan=False)
+
+
+def test_two_curves_that_are_the_same_run_are_trained_once(tmp_path):
+    (tmp_path / "twins.toml").write_text(
+        'depths = 2\nseeds = 1\n[curves.a]\nmodel = "gcn"\n[curves.b]\nmodel = "gcn"'
+    )
+    twins = make_plan(suite.load(tmp_path / "twins.toml"), Options(), {})
+    assert (len(twins.runs), len(twins.tasks)) == (2, 1)
+
+
+def test_changed_data_changes_every_key(project):
+    changed = ring()
+    changed.x[0, 1] = 1
+    keys = [{task.key for task in project.sweep(dataset=graph).todo} for graph in (ring(), ring(), changed)]
+    assert keys[0] == keys[1] and keys[0].isdisjoint(keys[2])
+
+
+def test_a_model_that_ignores_weights_is_named(project):
+    said = []
+    project.sweep("gcn,gat", dataset=ring(edge_weight=torch.arange(1.0, 41)), say=said.append)
+    assert said[-1] == "graph: the edge weights are ignored by gat"
+
+
+def test_the_constant_prediction_is_the_best_single_class(plan):
+    cora = plan.datasets["cora"]
+    tests = [cora.labels[data.split(cora, seed).test] for seed in range(3)]
+    best = max(np.mean([np.mean(labels == answer) for labels in tests]) for answer in range(7))
+    assert constant_accuracy(cora, 3) == pytest.approx(best)
+
+
+@pytest.mark.parametrize(
+    ("cores", "memory", "jobs", "workers"),
+    [(8, 64, None, 8), (8, 7, None, 3), (2, 7, 5, 5), (999, 9999, None, 800)],
+)
+def test_default_workers_are_capped_by_cores_memory_and_work(plan, monkeypatch, cores, memory, jobs, workers):
+    monkeypatch.setattr(cost, "memory", lambda run, _: 2 * GB if run.depth == 32 else GB)
+    assert assign(plan, plan.tasks, Options(jobs), Machine(cores, memory * GB, {})) == ["cpu"] * workers
+
+
+def test_a_run_that_cannot_fit_is_refused_before_anything_is_written(project):
+    with pytest.raises(InputError, match=r"gcn at depth 1024 on cora needs about [\d.]+ GB"):
+        project.sweep("gcn", "2,1024", settings={"hidden": 65536})
+    assert not (project.root / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("device", "cores", "peak", "jobs", "expected"),
+    [
+        ("auto", 64, 1, None, {"cuda:0": 4, "cuda:1": 4, "cuda:2": 4}),
+        ("cuda", 4, 1, None, {"cuda:0": 2, "cuda:1": 1, "cuda:2": 1}),
+        ("cuda:2,cuda:0", 64, 7, None, {"cuda:2": 2, "cuda:0": 2}),
+        ("cuda:1", 64, 1, 6, {"cuda:1": 6}),
+    ],
+)
+def test_runs_are_spread_over_the_cards(plan, monkeypatch, device, cores, peak, jobs, expected):
+    monkeypatch.setattr(cost, "memory", lambda *_: peak * GB)
+    monkeypatch.setattr(resources, "_installed_cards", lambda: CARDS)
+    machine = Machine(cores, 64 * GB, resources.find_machine(device).cards)
+    assert Counter(assign(plan, plan.tasks, Options(jobs, device), machine)) == expected
+
+
+def test_missing_cards():
+    assert choose_cards("auto", {}) == {}
+    with pytest.raises(InputError, match="needs a CUDA GPU"):
+        choose_cards("cuda", {})
+    with pytest.raises(InputError, match="'cuda:3'; choose from cuda:0, cuda:1, cuda:2"):
+        choose_cards("cuda:0,cuda:3", CARDS)
+
+
+def test_the_estimate_learns_what_each_model_really_costs(plan):
+    real = [task.seconds * (9 if task.run.model == "gat" else 2) for task in plan.tasks]
+    estimate = Estimate(plan.tasks)
+    assert estimate.seconds_left(1) is None
+    for task, seconds in zip(plan.tasks[:30], real, strict=False):
+        estimate.add(task, seconds)
+    assert estimate.seconds_left(sum(real[:30]) / 2) == pytest.approx(sum(real[30:]) / 2)
+
+
+def test_the_first_picture_is_drawn_at_once_and_holds_up_no_run(plan):
+    drawing, release, drawn_at, added = threading.Event(), threading.Event(), [], []
+
+    def draw():
+        drawn_at.append(len(added))
+        drawing.set()
+        release.wait(60)
+
+    redraw = Redraw(plan.tasks, draw)
+    for task in plan.tasks:
+        added.append(task)
+        redraw.add(task)
+        assert len(added) != 30 or drawing.wait(60)
+    release.set()
+    redraw.close()
+    assert drawn_at == [30]
