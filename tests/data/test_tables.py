@@ -178,6 +178,7 @@ def test_labels_that_may_not_be_meant_as_classes_are_pointed_out(load):
         ({"edges": EDGES + "e,g,-1\n"}, "edges.csv, line 8, column 'weight': the weight -1 is negative"),
         ({"edges": EDGES + "e,g,\n"}, "line 8, column 'weight': the value is missing"),
         ({"edges": "a,b\ne,e\n"}, "edges.csv: the graph has no edge"),
+        ({"edges": "#N/A,7\ne,f\n"}, "line 1: this could be a comment or a row"),
         ({"edges": "e\nf\n"}, "line 1: an edge needs two ids"),
         ({"edges": "Edges,2024 export\nsource,target\ne,f\n"}, "line 2.*title above the header"),
         (
