@@ -77,14 +77,14 @@ class GIN(Convolution):
     def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
         super().__init__(inputs, design["hidden"], design)
         self.norm, self.second = (
-            BatchNorm(design["hidden"]),
+            BatchNorm(design["hidden"], relu=True),
             Linear(design["hidden"], outputs, design["init"]),
         )
         learned = design["epsilon_mode"] == "learned"
         self.epsilon = nn.Parameter(torch.tensor(design["epsilon"])) if learned else design["epsilon"]
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
-        return self.second(ops.activate(self.norm(self.first(x, graph), graph), "relu"))
+        return self.second(self.norm(self.first(x, graph), graph))
 
     def first(self, x: Features, graph: Graph) -> Tensor:
         z, bias = self.linear.project(x), self.linear.bias

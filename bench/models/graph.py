@@ -1,12 +1,26 @@
 """The graph that a model's `forward` takes, with each way of weighing its edges."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, wraps
 
 import torch
 from torch import Tensor
 
 from bench.ops import Sparse
+
+
+def _weighing(method: Callable[["Graph"], Sparse]) -> "cached_property[Sparse]":
+    """A cached property that a mini-batch copies from the whole set of graphs, where it is computed once."""
+
+    @wraps(method)
+    def get(graph: "Graph") -> Sparse:
+        if graph.cut_from is None:
+            return method(graph)
+        whole, entries = graph.cut_from
+        return graph.weights.with_values(getattr(whole, method.__name__).values.index_select(0, entries))
+
+    return cached_property(get)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +35,9 @@ class Graph:
     diffused: bool = False
     edge_features: Tensor | None = None  # [entries of weights, channels]
     members: Sparse | None = None  # [graphs, nodes]: ones, where this is a batch of graphs
+    cut_from: "tuple[Graph, Tensor] | None" = None  # the whole set of graphs, and the entries taken from it
 
-    @cached_property
+    @_weighing
     def symmetric(self) -> Sparse:
         """P = D̃^-½ Ã D̃^-½."""
         if self.diffused:
@@ -31,17 +46,17 @@ class Graph:
         both = scale.index_select(0, pattern.rows) * scale.index_select(0, pattern.columns)
         return self.weights.with_values(self.weights.values * both)
 
-    @cached_property
+    @_weighing
     def mean(self) -> Sparse:
         """D̃⁻¹Ã."""
         return _row_normalised(self.weights)
 
-    @cached_property
+    @_weighing
     def neighbours(self) -> Sparse:
         """A."""
         return self.weights if self.diffused else self.weights.with_values(self.weights.values * ~self.loops)
 
-    @cached_property
+    @_weighing
     def neighbour_mean(self) -> Sparse:
         """D⁻¹A, with a zero row for an isolated node."""
         return _row_normalised(self.neighbours)
@@ -75,9 +90,10 @@ class Graph:
         draws = torch.rand_like(self.weights.values)
         if not self.diffused:
             draws = (draws + draws.index_select(0, self.weights.order)).frac()  # symmetric, and still uniform
-        return replace(
-            self, weights=self.weights.with_values(self.weights.values * (self.loops | (draws >= rate)))
-        )
+        return self.reweighted(self.loops | (draws >= rate))
+
+    def reweighted(self, factors: Tensor) -> "Graph":
+        return replace(self, weights=self.weights.with_values(self.weights.values * factors), cut_from=None)
 
     def pool(self, x: Tensor, how: str) -> Tensor:
         """The sum, mean or max over each graph's nodes: [nodes, width] → [graphs, width]."""

@@ -1,5 +1,7 @@
 """The norms that a stacked layer can have. Each is built with a width and called as `norm(x, graph)`."""
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bench import ops
@@ -14,18 +16,38 @@ class PairNorm(nn.Module):
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         if graph.members is None:
-            return ops.pair_normalise(x)
+            return ops.standardise(x, x.new_ones(x.shape[1]), x.new_zeros(x.shape[1]), shared=True)[0]
         x = x - graph.pool(x, "mean").index_select(0, graph.batch)
         spread = graph.pool(x.square().sum(1, keepdim=True), "mean")
         return x * (spread + ops.EPSILON).rsqrt().index_select(0, graph.batch)
 
 
-class BatchNorm(nn.BatchNorm1d):
-    def forward(self, x: Tensor, graph: Graph) -> Tensor:  # type: ignore[override]
-        return super().forward(x)
+class BatchNorm(nn.Module):
+    """Standardise each column; in evaluation, by its running moments (Ioffe and Szegedy 2015)."""
+
+    moments: Tensor
+
+    def __init__(self, width: int, relu: bool = False) -> None:
+        super().__init__()
+        self.weight, self.bias, self.relu = (
+            nn.Parameter(torch.ones(width)),
+            nn.Parameter(torch.zeros(width)),
+            relu,
+        )
+        self.register_buffer("moments", torch.stack([torch.zeros(width), torch.ones(width)]))
+
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        if not self.training:
+            x = F.batch_norm(x, self.moments[0], self.moments[1], self.weight, self.bias, eps=ops.EPSILON)
+            return x.relu_() if self.relu else x
+        out, moments = ops.standardise(x, self.weight, self.bias, relu=self.relu)
+        self.moments.lerp_(moments, 0.1)[1].add_(moments[1], alpha=0.1 / max(x.shape[0] - 1, 1))  # unbiased
+        return out
 
 
 class LayerNorm(nn.LayerNorm):
+    """Standardise each row (Ba et al. 2016)."""
+
     def forward(self, x: Tensor, graph: Graph) -> Tensor:  # type: ignore[override]
         return super().forward(x)
 

@@ -1,9 +1,20 @@
 """The few fast primitives. Each has a portable torch form, which serves CUDA, beside its CPU kernel."""
 
 from bench.ops.attention import attend
+from bench.ops.blocks import take_blocks
 from bench.ops.dense import linear
-from bench.ops.normalise import EPSILON, pair_normalise
+from bench.ops.normalise import EPSILON, standardise
 from bench.ops.pointwise import activate, dropout, maximum
 from bench.ops.sparse import Sparse
 
-__all__ = ["EPSILON", "Sparse", "activate", "attend", "dropout", "linear", "maximum", "pair_normalise"]
+__all__ = [
+    "EPSILON",
+    "Sparse",
+    "activate",
+    "attend",
+    "dropout",
+    "linear",
+    "maximum",
+    "standardise",
+    "take_blocks",
+]

@@ -122,6 +122,17 @@ def fold(_: Any, lanes: Any, size: Any) -> Any:
 
 
 @_intrinsic
+def sqrt(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(lanes.vector, [lanes.vector])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{lanes.count}f32"), arguments
+        )
+
+    return lanes(lanes), emit
+
+
+@_intrinsic
 def where_positive(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         a, b, c = (

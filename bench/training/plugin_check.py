@@ -89,9 +89,8 @@ def _limits(run: Run, cls: type, model: Network, task: Task) -> list[str]:
 def _uses_weights(model: Network, task: Task) -> bool:
     """A signature does not tell: PyG's GraphSAGE and GAT take weights and drop them."""
     x, graph = task.whole.x, task.whole.graph
-    shaken = graph.weights.with_values(graph.weights.values * (0.1 + torch.rand_like(graph.weights.values)))
     outputs = []
-    for variant in (graph, replace(graph, weights=shaken)):
+    for variant in (graph, graph.reweighted(0.1 + torch.rand_like(graph.weights.values))):
         torch.default_generator.manual_seed(0)
         outputs.append(model.eval()(x, variant))
     return not torch.equal(*outputs)

@@ -1,7 +1,7 @@
 """What is classified: the nodes of one graph, or whole graphs in mini-batches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,51 +11,54 @@ from torch import Tensor, nn
 from bench import data
 from bench.catalogue.models import parse
 from bench.models.graph import Graph
-from bench.models.network import Design, Features
-from bench.ops import Sparse
+from bench.models.network import Design, Features, dense
+from bench.ops import Sparse, take_blocks
 from bench.suite import Run
 from bench.training.inputs import Inputs
 
 
 @dataclass(frozen=True)
 class Batch:
-    """A model's input, and the labels of the `rows` of its output that count."""
+    """A model's input, and the labels of the `rows` of its output that count (all, if None)."""
 
     x: Features
     graph: Graph
-    rows: Tensor
     labels: Tensor
+    rows: Tensor | None = None
 
     def scores(self, model: nn.Module) -> Tensor:
-        return model(self.x, self.graph).index_select(0, self.rows)
+        scores = model(self.x, self.graph)
+        return scores if self.rows is None else scores.index_select(0, self.rows)
 
 
 class Task:
     """Node classification: every step sees the whole graph. No batch holds a test label."""
 
     def __init__(self, run: Run, inputs: Inputs, device: str) -> None:
-        self.dataset, self.device = inputs.dataset, device
-        self.split = data.split(self.dataset, run.seed)
-        self.features = data.scaled_features(self.dataset, run.settings["features"])
-        self.diffused = inputs.diffused is not None
-        self.weights = _with_loops(self.dataset.adjacency) if inputs.diffused is None else inputs.diffused
-        self.edge_features = None if self.diffused else _with_loop_features(self.dataset, self.weights)
+        dataset = self.dataset = inputs.dataset
+        self.device, self.split = device, data.split(dataset, run.seed)
+        self.weights = _with_loops(dataset.adjacency) if inputs.diffused is None else inputs.diffused
+        features = data.scaled_features(dataset, run.settings["features"])
+        edge_features = _with_loop_features(dataset, self.weights) if inputs.diffused is None else None
         self.design = Design(
-            in_channels=self.features.shape[1],
-            out_channels=len(self.dataset.classes),
+            in_channels=features.shape[1],
+            out_channels=len(dataset.classes),
             depth=run.depth,
             settings=run.settings,
             remedies=parse(run.model).remedies,
-            edge_channels=0 if self.edge_features is None else self.edge_features.shape[1],
+            edge_channels=0 if edge_features is None else edge_features.shape[1],
         )
-        x = (
-            Sparse.from_scipy(self.features, device)
-            if issparse(self.features)
-            else self.tensor(self.features)
+        x = Sparse.from_scipy(features, device) if issparse(features) else self.tensor(features)
+        graph = Graph(
+            weights=Sparse.from_scipy(self.weights, device),
+            diffused=inputs.diffused is not None,
+            edge_features=None if edge_features is None else self.tensor(edge_features),
+            members=None if dataset.graph_ptr is None else self.members(np.diff(dataset.graph_ptr)),
         )
-        graph = self.graph(self.weights, self.edge_features, self.dataset.graph_ptr)
-        self.whole = Batch(x, graph, *self.targets(self.split.train))
-        self.validation = Batch(x, graph, *self.targets(self.split.val))
+        self.whole, self.validation = (
+            Batch(x, graph, self.tensor(dataset.labels[rows]), self.tensor(rows))
+            for rows in (self.split.train, self.split.val)
+        )
 
     def training_batches(self) -> Iterator[Batch]:
         yield self.whole
@@ -63,24 +66,17 @@ class Task:
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, device=self.device)
 
-    def targets(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        return self.tensor(rows), self.tensor(self.dataset.labels[rows])
-
-    def graph(self, weights: csr_array, edge_features: np.ndarray | None, starts: np.ndarray | None) -> Graph:
-        graph = Graph(Sparse.from_scipy(weights, self.device), self.diffused)
-        if edge_features is not None:
-            graph = replace(graph, edge_features=self.tensor(edge_features))
-        if starts is not None:
-            ones = torch.ones(starts[-1], device=self.device)
-            graph = replace(graph, members=Sparse.groups(self.tensor(starts.astype(np.int32)), ones))
-        return graph
+    def members(self, sizes: np.ndarray) -> Sparse:
+        starts = np.append(0, sizes.cumsum()).astype(np.int32)
+        return Sparse.groups(self.tensor(starts), torch.ones(starts[-1], device=self.device))
 
 
 class GraphTask(Task):
-    """Graph classification. A batch is cut from the block-diagonal whole in a few array operations."""
+    """Graph classification. A mini-batch is cut from the block-diagonal whole."""
 
     def __init__(self, run: Run, inputs: Inputs, device: str) -> None:
         super().__init__(run, inputs, device)
+        self.on_cpu = self.whole.graph.weights if device == "cpu" else Sparse.from_scipy(self.weights)
         self.validation = self._batch(self.split.val)
         self.shuffler = np.random.default_rng(run.seed)  # its own stream: all models see the same batches
 
@@ -91,22 +87,16 @@ class GraphTask(Task):
 
     def _batch(self, graphs: np.ndarray) -> Batch:
         assert self.dataset.graph_ptr is not None
-        first, end, indptr = (
+        whole, first, end = (
+            self.whole.graph,
             self.dataset.graph_ptr[graphs],
             self.dataset.graph_ptr[graphs + 1],
-            self.weights.indptr,
         )
-        nodes, starts = _ranges(first, end)
-        entries, entry_starts = _ranges(indptr[first], indptr[end])
-        columns = self.weights.indices[entries] + np.repeat(starts[:-1] - first, np.diff(entry_starts))
-        rows = np.append(0, np.cumsum(indptr[nodes + 1] - indptr[nodes]))
-        weights = csr_array((self.weights.data[entries], columns, rows), (len(nodes), len(nodes)))
-        graph = self.graph(
-            weights, None if self.edge_features is None else self.edge_features[entries], starts
-        )
-        every = torch.arange(len(graphs), device=self.device)
+        weights, nodes, entries = take_blocks(self.on_cpu, first, end, self.device)
+        edge_features = None if whole.edge_features is None else whole.edge_features.index_select(0, entries)
+        graph = Graph(weights, whole.diffused, edge_features, self.members(end - first), (whole, entries))
         return Batch(
-            self.tensor(self.features.take(nodes, 0)), graph, every, self.tensor(self.dataset.labels[graphs])
+            dense(self.whole.x).index_select(0, nodes), graph, self.tensor(self.dataset.labels[graphs])
         )
 
 
@@ -125,9 +115,3 @@ def _with_loop_features(dataset: data.Dataset, weights: csr_array) -> np.ndarray
     features = np.zeros((weights.nnz, dataset.edge_features.shape[1]), np.float32)
     features[weights.tocoo().row != weights.indices] = dataset.edge_features
     return features
-
-
-def _ranges(first: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The ranges from `first` to `end` one after another, and where each starts."""
-    starts = np.append(0, np.cumsum(end - first))
-    return np.arange(starts[-1]) + np.repeat(first - starts[:-1], end - first), starts

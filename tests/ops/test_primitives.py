@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench import ops
-from bench.ops import compiling, dense
+from bench.models.norms import BatchNorm
+from bench.ops import compiling
 
 
 def randn(*shape):
@@ -48,9 +49,15 @@ def test_dense_product(shape):
     assert_same(ops.linear(*inputs), inputs[0] @ inputs[1] + inputs[2], inputs)
 
 
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
-def test_the_private_onednn_operator_still_exists():
-    assert dense.ONEDNN is not None
+@pytest.mark.parametrize("relu", [False, True])
+def test_batch_norm_equals_torchs_in_training_and_after(relu):
+    ours, theirs = (
+        BatchNorm(32, relu),
+        torch.nn.Sequential(torch.nn.BatchNorm1d(32), *[torch.nn.ReLU()] * relu),
+    )
+    for training in (True, True, False):
+        x = (randn(150, 32) + 30).detach().requires_grad_()
+        assert_same(ours.train(training)(x, None), theirs.train(training)(x), [x])
 
 
 @pytest.mark.parametrize("rate", [0, 0.3])

@@ -103,7 +103,7 @@ def graphs():
     """PROTEINS, ms an epoch. DiffPool's baseline is PyG's dense form, padded to the largest graph."""
     cells = [*product(("gin", "gcn", "sage"), (2, 8, 32)), ("diffpool", 3), ("diffpool", 8)]
     ratios = race({cell: Cell(*cell, "proteins") for cell in cells}, "stock")["× stock"]
-    yield at_least("worst graph model: times stock PyG", ratios.drop("diffpool").min(), 3)
+    yield at_least("worst graph model: times stock PyG", ratios[["gin", "gcn", "sage"]].min(), 3)
     yield at_least("DiffPool: times PyG's dense form", ratios["diffpool"].min(), 5)
 
 
