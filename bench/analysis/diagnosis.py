@@ -1,8 +1,13 @@
 """Why a model scores what it does at one depth. docs/diagnosis.md explains the rules.
 
-Each run is judged alone, from training and validation scores and its own layers. The seeds then vote.
+Each run is judged alone, from its training and validation scores and its own layers. The seeds then vote.
 """
 
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -10,95 +15,215 @@ import pandas as pd
 
 from bench.catalogue.models import parse
 
-FEW_LABELS = ("random", "public", "development")  # splits whose training nodes a network can learn by heart
-FIT_FEW, FIT_MANY = 0.6, 0.1  # share of the way from the largest training class to 100% that counts as a fit
-VANISHED = 0.01  # share of its initial norm under which a layer's weights have vanished
-FIRST_LAYERS = 4
-SMOOTHER = 0.5  # share of the first layer's value that the scale-free measures must fall under
-PROBE_FALL = 0.07
-OVERFIT_GAP = 0.35
+# A fit goes this share of the way from the largest training class to 100%. A network can learn the 20
+# nodes a class of these splits by heart. It cannot do so with most of a graph, or with a set of graphs.
+FEW_LABELS = ("random", "public", "development")
+FIT_OF_FEW, FIT_OF_MANY = 0.5, 0.1
+FIRST_LAYERS = 4  # a little propagation helps, so the probe is compared with the best of these
+MAD_LEFT, ENERGY_LEFT = 0.5, 0.1  # of the first layer's value, after smoothing
+PROBE_FALL = 0.05
+WEIGHTS_LEFT = 0.1  # of their initial norm, once they have vanished
+FADED = 1e-3  # of a signal or gradient, once it has vanished across the layers
+SHORTFALL = 0.1  # by which a model may trail the probe, whose best of many tries flatters it
+LEAST_GAP = 0.15  # between training and validation accuracy, for overfitting
 
-SCORES = ["train_acc", "val_acc", "train_majority"]
-SMOOTHNESS = ["mad", "rayleigh"]
-MEASURES = ["width", *SMOOTHNESS, "probe_acc", "weight_norm"]
+OPENINGS = {
+    "diverged": "The loss became NaN or infinite",
+    "over-smoothed": "Rows grow alike with the weights intact",
+    "untrained": "Does not fit",
+    "overfit": "Fits what does not carry over",
+    "healthy": "Fits",
+    "unclear": "Fits, but trails its own first layers",
+}
+
+Row = dict[str, Any]
 
 
 def fits(runs: pd.DataFrame) -> pd.Series:
     """Whether each run fitted its training set, at the reported epoch."""
-    scores = runs.reindex(columns=SCORES).astype(float)
-    majority = scores["train_majority"].fillna(0)
-    needed = np.where(runs["split"].isin(FEW_LABELS), FIT_FEW, FIT_MANY)
-    return scores["train_acc"] >= majority + needed * (1 - majority)
+    few = runs["split"].isin(FEW_LABELS).to_numpy() & np.isnan(_numbers(runs, "batch_size"))
+    majority = np.nan_to_num(_numbers(runs, "train_majority"))
+    needed = majority + np.where(few, FIT_OF_FEW, FIT_OF_MANY) * (1 - majority)
+    return pd.Series(_numbers(runs, "train_acc") >= needed, runs.index)
 
 
 def last_hidden(layers: pd.DataFrame) -> pd.DataFrame:
     """For each key and stage, the row of the last layer that is as wide as the first."""
-    return layers if layers.empty else _hidden(layers).groupby(["key", "stage"]).tail(1)
+    if layers.empty:
+        return layers
+    layers = layers.sort_values("layer", kind="stable")
+    hidden = layers["width"] == layers.groupby(["key", "stage"])["width"].transform("first")
+    return layers[hidden].groupby(["key", "stage"]).tail(1)
 
 
 def diagnose(runs: pd.DataFrame, layers: pd.DataFrame) -> tuple[str, str]:
     """The diagnosis of one data set, curve and depth, and a sentence of evidence."""
-    runs = runs[runs["status"] != "failed"]
-    if runs.empty:
+    cases = _cases(runs, layers)
+    if not cases:
         return "unclear", "No run finished."
-    signs = _signs(runs, layers)
-    verdicts = _verdicts(signs)
-    votes = verdicts.value_counts()
-    tally = ", ".join(f"{count} {verdict}" for verdict, count in votes.items())
-    if 2 * votes.iloc[0] <= len(runs):
-        return "unclear", f"The seeds disagree: {tally}."
-    verdict = votes.index[0]
-    evidence = _evidence(verdict, signs[verdicts == verdict].median())
+    votes = Counter(case.verdict for case in cases).most_common()
+    verdict, count = votes[0]
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in votes)
+    if 2 * count <= len(cases):
+        return "unclear", f"The seeds disagree ({tally}): {_scores(cases)}."
+    evidence = _evidence(verdict, [case for case in cases if case.verdict == verdict])
     return verdict, f"{evidence} (seeds: {tally})." if len(votes) > 1 else f"{evidence}."
 
 
-def _hidden(layers: pd.DataFrame) -> pd.DataFrame:
-    layers = layers.sort_values("layer", kind="stable")
-    return layers[layers["width"] == layers.groupby(["key", "stage"])["width"].transform("first")]
+@dataclass(frozen=True)
+class Trend:
+    """From the first to the last hidden layer, in one stage. What is unknown is NaN, and passes no rule."""
+
+    probe_first: float = math.nan
+    probe_last: float = math.nan
+    mad_left: float = math.nan
+    energy_left: float = math.nan
+    norm_left: float = math.nan
+
+    @classmethod
+    def of(cls, layers: list[Row]) -> "Trend":
+        hidden = [layer for layer in layers if layer["width"] == layers[0]["width"]]
+        if not hidden:
+            return cls()
+        first, last = hidden[0], hidden[-1]
+        left = {name: _ratio(last[name], first[name]) for name in ("mad", "rayleigh", "dirichlet", "norm")}
+        # GCN's limit empties the Rayleigh quotient. That of a mean or attention empties the plain energy.
+        energies = left["rayleigh"], _ratio(left["dirichlet"], left["norm"] * left["norm"])
+        probe = max(_known(layer["probe_acc"] for layer in hidden[:FIRST_LAYERS]))
+        return cls(probe, last["probe_acc"], left["mad"], min(_known(energies)), left["norm"])
+
+    @property
+    def smooths(self) -> bool:
+        alike = self.mad_left <= MAD_LEFT and self.energy_left <= ENERGY_LEFT
+        return alike and self.probe_first - self.probe_last >= PROBE_FALL
 
 
-def _signs(runs: pd.DataFrame, layers: pd.DataFrame) -> pd.DataFrame:
-    """One row a run, with the numbers that the rules read. Those of missing layers are NaN."""
-    runs = runs.set_index("key")
-    layers = layers.reindex(columns=["key", "stage", "layer", *MEASURES])
-    layers = layers.astype(dict.fromkeys(MEASURES, float)).drop_duplicates(["key", "stage", "layer"])
-    initial, trained = (layers[layers["stage"] == stage] for stage in ("init", "trained"))
-    before, after = (rows.set_index(["key", "layer"])["weight_norm"] for rows in (initial, trained))
-    hidden = _hidden(trained).groupby("key")
-    first, last = hidden.head(1).set_index("key"), hidden.tail(1).set_index("key")
-    return (
-        runs.reindex(columns=SCORES)
-        .astype(float)
-        .assign(
-            diverged=runs["status"] == "diverged",
-            fits=fits(runs),
-            has_edges=parse(runs["model"].iloc[0]).base != "mlp",
-            weights=(after / before).groupby("key").min(),
-            layer=last["layer"],
-            probe_first=hidden.head(FIRST_LAYERS).groupby("key")["probe_acc"].max(),
-            probe_last=last["probe_acc"],
-            **{f"{name}_first": first[name] for name in SMOOTHNESS},
-            **{f"{name}_last": last[name] for name in SMOOTHNESS},
+@dataclass(frozen=True)
+class Case:
+    """What the rules read of one run."""
+
+    diverged: bool
+    fits: bool
+    has_edges: bool
+    train: float
+    val: float
+    majority: float
+    initial: Trend
+    trained: Trend
+    weights_left: float  # the smallest trained / initial norm of any layer
+    gradient_left: float  # the first layer's over the last's, before training
+
+    @property
+    def verdict(self) -> str:
+        if self.diverged:
+            return "diverged"
+        # Learned biases and shrinking weights make rows alike with no graph at all. So propagation gets
+        # the blame only if the untrained network smooths too, and the weights pass a signal.
+        smooths = self.has_edges and self.initial.smooths and self.trained.smooths
+        vanished = self.weights_left < WEIGHTS_LEFT or self.gradient_left < FADED
+        behind_probe = self.trained.probe_first - self.val  # a model that reads every layer loses nothing
+        if smooths and not vanished and behind_probe >= PROBE_FALL:
+            return "over-smoothed"
+        if not self.fits:
+            return "untrained"
+        if self.train - self.val >= max(LEAST_GAP, (self.train - self.majority) / 2):
+            return "overfit"
+        return "unclear" if behind_probe > SHORTFALL else "healthy"
+
+
+def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
+    stages: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    measures = (
+        "layer",
+        "width",
+        "norm",
+        "mad",
+        "rayleigh",
+        "dirichlet",
+        "probe_acc",
+        "weight_norm",
+        "grad_norm",
+    )
+    for layer in sorted(_rows(layers, ("key", "stage"), measures), key=lambda layer: layer["layer"]):
+        stages[layer["key"], layer["stage"]].append(layer)
+
+    def case(run: Row, fitted: bool) -> Case:
+        initial, trained = stages[run["key"], "init"], stages[run["key"], "trained"]
+        before = {layer["layer"]: layer["weight_norm"] for layer in initial}
+        weights = (_ratio(layer["weight_norm"], before.get(layer["layer"], math.nan)) for layer in trained)
+        gradients = _known(layer["grad_norm"] for layer in initial)
+        return Case(
+            diverged=run["status"] == "diverged",
+            fits=fitted,
+            has_edges=parse(run["model"]).base != "mlp",
+            train=run["train_acc"],
+            val=run["val_acc"],
+            majority=run["train_majority"],
+            initial=Trend.of(initial),
+            trained=Trend.of(trained),
+            weights_left=min(_known(weights)),
+            gradient_left=_ratio(gradients[0], gradients[-1]),
         )
-        .astype(float)
-    )
+
+    rows = _rows(runs, ("key", "model", "status"), ("train_acc", "val_acc", "train_majority"))
+    return [case(run, fit) for run, fit in zip(rows, fits(runs), strict=True) if run["status"] != "failed"]
 
 
-def _verdicts(signs: pd.DataFrame) -> pd.Series:
-    smoother = (signs["mad_last"] < SMOOTHER * signs["mad_first"]) & (
-        signs["rayleigh_last"] < SMOOTHER * signs["rayleigh_first"]
-    )
-    forgets = signs["probe_first"] - signs["probe_last"] >= PROBE_FALL
-    vanished = signs["weights"] < VANISHED
-    rules: dict[str, Any] = {
-        "diverged": signs["diverged"] == 1,
-        "over-smoothed": (signs["has_edges"] == 1) & smoother & forgets & ~vanished,
-        "untrained": signs["fits"] == 0,
-        "overfit": signs["train_acc"] - signs["val_acc"] >= OVERFIT_GAP,
-        "healthy": ~forgets,
-    }
-    return pd.Series(np.select(list(rules.values()), list(rules), "unclear"), signs.index)
+def _evidence(verdict: str, cases: list[Case]) -> str:
+    """The medians over the seeds that got this verdict."""
+    clauses = [f"{OPENINGS[verdict]}: {_scores(cases)}"]
+    if verdict == "over-smoothed":
+        mad = _median(case.trained.mad_left for case in cases)
+        energy = _median(case.trained.energy_left for case in cases)
+        clauses.append(f"MAD falls to {mad:.2g} and the scale-free energy to {energy:.1g} of layer 1's")
+    if verdict == "untrained":
+        if not math.isnan(majority := _median(case.majority for case in cases)):
+            clauses.append(f"one class makes up {majority:.0%} of the training set")
+        clauses += _what_vanished(cases)
+    first = _median(case.trained.probe_first for case in cases)
+    last = _median(case.trained.probe_last for case in cases)
+    at_last = "" if math.isnan(last) else f" and {last:.0%} from the last"
+    probe = f"a linear probe gets {first:.0%} from the first hidden layers{at_last}"
+    return "; ".join([*clauses, "no layer could be probed" if math.isnan(first) else probe])
 
 
-def _evidence(verdict: str, typical: pd.Series) -> str:
-    return f"Training accuracy is {typical.train_acc:.0%} and validation accuracy {typical.val_acc:.0%}"
+def _what_vanished(cases: list[Case]) -> list[str]:
+    if weights := [case.weights_left for case in cases if case.weights_left < WEIGHTS_LEFT]:
+        seeds = "" if len(weights) == len(cases) else f" in {len(weights)} of {len(cases)} seeds"
+        return [f"the weights vanished{seeds}, to {median(weights):.1g} of their initial norm"]
+    if (signal := _median(case.initial.norm_left for case in cases)) < FADED:
+        return [f"at initialisation the signal fades to {signal:.1g} of layer 1's"]
+    if (gradient := _median(case.gradient_left for case in cases)) < FADED:
+        return [f"at initialisation the first layer's gradient is {gradient:.1g} of the last's"]
+    return []
+
+
+def _scores(cases: list[Case]) -> str:
+    train, val = _median(case.train for case in cases), _median(case.val for case in cases)
+    return f"training accuracy {train:.0%}, validation {val:.0%}"
+
+
+def _rows(frame: pd.DataFrame, texts: tuple[str, ...], numbers: tuple[str, ...]) -> list[Row]:
+    """Plain rows: grouping in pandas would cost a sweep's few hundred diagnoses seconds."""
+    if frame.empty:
+        return []
+    columns = [frame[name].tolist() for name in texts] + [_numbers(frame, name).tolist() for name in numbers]
+    return [dict(zip(texts + numbers, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
+    """A column is absent until some run has written it."""
+    return frame[name].to_numpy(float, na_value=math.nan) if name in frame else np.full(len(frame), math.nan)
+
+
+def _known(values: Iterable[float]) -> list[float]:
+    """The values that are not NaN, or one NaN."""
+    return [value for value in values if not math.isnan(value)] or [math.nan]
+
+
+def _median(values: Iterable[float]) -> float:
+    return median(_known(values))
+
+
+def _ratio(above: float, below: float) -> float:
+    return above / below if below else math.nan
