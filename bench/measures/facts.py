@@ -103,7 +103,7 @@ def second_eigenvalue(graph: Graph) -> float | None:
     restarts = math.ceil(WORK / (vectors / 2 * (propagation.nnz + vectors * nodes / 4)))
     try:
         value = eigsh(
-            deflated, 1, v0=start, ncv=vectors, maxiter=restarts, tol=1e-6, return_eigenvectors=False
+            deflated, 1, v0=start, ncv=vectors, maxiter=restarts, tol=1e-4, return_eigenvectors=False
         )
     except ArpackNoConvergence:
         return None
