@@ -94,7 +94,7 @@ def train(
         raise InputError(f"train makes one run, and this is {len(tasks)}: give one value each, or use sweep")
     task, supplies = tasks[0], Supplies(plan, tasks)
     inputs = Inputs(**{field: supplies.parts[name] for field, name in supplies.needs(task.run).items()})
-    [card] = resources.assign(plan, tasks, options, resources.find_machine(device))
+    [card] = resources.assign(tasks, 1, resources.find_machine(device))
     fitted = training.fit(task.run, inputs, card)
     return replace(fitted, row={"key": task.key, **task.run.columns(), **fitted.row})
 

@@ -18,7 +18,8 @@ from bench.training import cost
 class Task:
     key: str
     run: Run
-    seconds: float  # a rough estimate
+    seconds: float  # rough estimates, both
+    memory: int
     in_first_picture: bool
 
 
@@ -54,13 +55,8 @@ def make_plan(suite: Suite, options: Options, classes: Mapping[str, type]) -> Pl
         for name, dataset in datasets.items()
         for run in suite.runs(name, dataset.split)
     ]
-    outline = {curve.name: _outline(curve.depths) for curve in suite.curves}
-    tasks: dict[str, Task] = {}
-    for key, run in runs:
-        first = run.seed == 0 and run.depth in outline[run.curve]
-        if key not in tasks or (first and not tasks[key].in_first_picture):
-            tasks[key] = Task(key, run, cost.seconds(run, datasets[run.dataset]), first)
-    share = tasks.values() if options.shard is None else shard(tasks.values(), *parse_shard(options.shard))
+    tasks = _tasks(suite, runs, datasets)
+    share = tasks if options.shard is None else shard(tasks, *parse_shard(options.shard))
     return Plan(suite, datasets, sources, runs, in_order(share))
 
 
@@ -77,6 +73,19 @@ def shard(tasks: Iterable[Task], index: int, count: int) -> Iterator[Task]:
         heapq.heapreplace(loads, (load + task.seconds, share))
         if share == index:
             yield task
+
+
+def _tasks(suite: Suite, runs: list[tuple[str, Run]], datasets: dict[str, data.Dataset]) -> list[Task]:
+    outline = {curve.name: _outline(curve.depths) for curve in suite.curves}
+    costs: dict[tuple, tuple[float, int]] = {}  # the same for every seed
+    tasks: dict[str, Task] = {}
+    for key, run in runs:
+        if (kind := (run.dataset, run.model, run.depth, id(run.settings))) not in costs:
+            costs[kind] = cost.seconds(run, datasets[run.dataset]), cost.memory(run, datasets[run.dataset])
+        first = run.seed == 0 and run.depth in outline[run.curve]
+        if key not in tasks or (first and not tasks[key].in_first_picture):
+            tasks[key] = Task(key, run, *costs[kind], first)
+    return list(tasks.values())
 
 
 def _outline(depths: tuple[int, ...]) -> set[int]:

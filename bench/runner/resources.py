@@ -8,9 +8,7 @@ import joblib
 import psutil
 
 from bench.errors import InputError, unknown
-from bench.runner.options import Options
-from bench.runner.plan import Plan, Task
-from bench.training import cost
+from bench.runner.plan import Task
 
 GB = 2**30
 RUNS_PER_CARD = 4  # small graphs are bound by kernel launches, so one run leaves a card mostly idle
@@ -42,10 +40,10 @@ def choose_cards(device: str, installed: dict[str, int]) -> dict[str, int]:
     return {name: installed[name] for name in names}
 
 
-def assign(plan: Plan, tasks: Sequence[Task], options: Options, machine: Machine) -> list[str]:
+def assign(tasks: Sequence[Task], jobs: int | None, machine: Machine) -> list[str]:
     """One device for each worker. By default there are as many as the cores and the memory allow."""
-    runs = [task.run for task in tasks]
-    peak, run = max(((cost.memory(run, plan.datasets[run.dataset]), run) for run in runs), key=lambda x: x[0])
+    largest = max(tasks, key=lambda task: task.memory)
+    peak, run = largest.memory, largest.run
     room = min(machine.cards.values(), default=machine.memory)
     if peak > room:
         raise InputError(
@@ -55,7 +53,7 @@ def assign(plan: Plan, tasks: Sequence[Task], options: Options, machine: Machine
     fit = int(room // peak)
     if machine.cards:
         fit = min(min(fit, RUNS_PER_CARD) * len(machine.cards), machine.memory // CUDA_PROCESS)
-    jobs = options.jobs or max(1, min(machine.cores, fit))
+    jobs = jobs or max(1, min(machine.cores, fit))
     return list(islice(cycle(machine.cards or ["cpu"]), min(jobs, len(tasks))))
 
 

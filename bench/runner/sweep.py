@@ -98,7 +98,7 @@ class Sweep:
         if self.options.scheduler or (not self.todo and self.options.device == "auto"):
             return []
         machine = resources.find_machine(self.options.device)
-        return resources.assign(self.plan, self.todo, self.options, machine) if self.todo else []
+        return resources.assign(self.todo, self.options.jobs, machine) if self.todo else []
 
     def _pool(self) -> work.Pool:
         supplies = work.Supplies(self.plan, self.todo)

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,7 +19,6 @@ from bench.runner.plan import make_plan, shard
 from bench.runner.progress import Estimate
 from bench.runner.redraw import Redraw
 from bench.runner.resources import GB, Machine, assign, choose_cards
-from bench.training import cost
 
 CARDS = {"cuda:0": 16 * GB, "cuda:1": 16 * GB, "cuda:2": 16 * GB}
 
@@ -89,9 +89,9 @@ def test_the_constant_prediction_is_the_best_single_class(plan):
     ("cores", "memory", "jobs", "workers"),
     [(8, 64, None, 8), (8, 7, None, 3), (2, 7, 5, 5), (999, 9999, None, 800)],
 )
-def test_default_workers_are_capped_by_cores_memory_and_work(plan, monkeypatch, cores, memory, jobs, workers):
-    monkeypatch.setattr(cost, "memory", lambda run, _: 2 * GB if run.depth == 32 else GB)
-    assert assign(plan, plan.tasks, Options(jobs), Machine(cores, memory * GB, {})) == ["cpu"] * workers
+def test_default_workers_are_capped_by_cores_memory_and_work(plan, cores, memory, jobs, workers):
+    tasks = [replace(task, memory=2 * GB if task.run.depth == 3 else GB) for task in plan.tasks]
+    assert assign(tasks, jobs, Machine(cores, memory * GB, {})) == ["cpu"] * workers
 
 
 def test_a_run_that_cannot_fit_is_refused_before_anything_is_written(project):
@@ -110,10 +110,10 @@ def test_a_run_that_cannot_fit_is_refused_before_anything_is_written(project):
     ],
 )
 def test_runs_are_spread_over_the_cards(plan, monkeypatch, device, cores, peak, jobs, expected):
-    monkeypatch.setattr(cost, "memory", lambda *_: peak * GB)
+    tasks = [replace(task, memory=peak * GB) for task in plan.tasks]
     monkeypatch.setattr(resources, "_installed_cards", lambda: CARDS)
     machine = Machine(cores, 64 * GB, resources.find_machine(device).cards)
-    assert Counter(assign(plan, plan.tasks, Options(jobs, device), machine)) == expected
+    assert Counter(assign(tasks, jobs, machine)) == expected
 
 
 def test_missing_cards():
