@@ -16,7 +16,7 @@ class Setting:
 
     default: Any
     help: str
-    kind: type = float
+    kind: Any = float
     choices: tuple[str, ...] = ()
     low: float = 0
     high: float = math.inf

@@ -10,7 +10,7 @@ from bench.models.norms import BatchNorm
 
 
 class Convolution(nn.Module):
-    """`forward(x, graph)`: [nodes, inputs] → [nodes, outputs]. `final` marks the one that gives class scores."""
+    """`forward(x, graph)`: [nodes, inputs] → [nodes, outputs]. The `final` one gives class scores."""
 
     activation = "relu"
 
@@ -53,7 +53,7 @@ class SAGE(Convolution):
 
 
 class GAT(Convolution):
-    """Σ_j α_ij x_j W + b, with the heads side by side, and one head at the output (Veličković et al. 2018)."""
+    """Σ_j α_ij x_j W + b, with the heads side by side and one at the output (Veličković et al. 2018)."""
 
     activation = "elu"
 
@@ -90,7 +90,7 @@ class GIN(Convolution):
         z, bias = self.linear.project(x), self.linear.bias
         if isinstance(self.epsilon, float) and self.epsilon == 0 and not graph.diffused:
             return graph.weights.times(z, bias)  # its loops add the node itself
-        return graph.neighbours.times(z, (1 + self.epsilon) * z + bias)
+        return graph.neighbours.times(z, (1 + self.epsilon) * z + bias)  # type: ignore[operator]
 
 
 class GINE(GIN):

@@ -5,6 +5,7 @@ import hashlib
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import io
 import pickle
 import pkgutil
 import re
@@ -20,6 +21,7 @@ import cloudpickle
 
 from bench.errors import InputError
 
+_GENERATED = "_(propagate|edge_updater)"  # how the names of the modules that PyG generates end
 _imported: dict[str, dict[str, ModuleType]] = {}  # by digest: the modules made from a snapshot
 
 
@@ -53,7 +55,8 @@ def snapshot(model: str | type) -> Plugin:
         name = f"{model.__module__}:{model.__qualname__}"
         if model.__module__ != "__main__" and "<locals>" not in name:
             return snapshot(name)
-        pickled = cloudpickle.dumps(model)
+        _ClassPickler(file := io.BytesIO()).dump(model)
+        pickled = file.getvalue()
         return Plugin(
             name, _digest([re.sub(rb"[0-9a-f]{32}", b"", pickled)]), pickled=pickled
         )  # less random ids
@@ -116,14 +119,29 @@ def _collect(module: str, path: Path, roots: list[Path], sources: dict[str, tupl
                 _follow(".".join([*parent, alias.name]), roots, sources)
 
 
-class _Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _ClassPickler(cloudpickle.Pickler):
+    """Leaves out the methods that PyG generates for a layer's class on first use. Workers make their own."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        reduced = super().reducer_override(thing)
+        if isinstance(thing, type) and hasattr(thing, "propagate") and reduced is not NotImplemented:
+            attributes = reduced[2][0]
+            for name, value in list(attributes.items()):
+                if name.startswith("_orig_") or re.search(
+                    f"{_GENERATED}$", getattr(value, "__module__", None) or ""
+                ):
+                    del attributes[name]
+        return reduced
+
+
+class _Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     """Imports modules from their frozen text. Tracebacks still name the user's files."""
 
     def __init__(self, sources: dict[str, tuple[str, bytes]]) -> None:
         self.sources, self.texts = sources, dict(sources.values())
         self.folders = {name[: dot.start()] for name in sources for dot in re.finditer(r"\.", name)}
 
-    def find_spec(self, name: str, *_: Any) -> importlib.machinery.ModuleSpec | None:  # type: ignore[override]
+    def find_spec(self, name: str, *_: Any) -> importlib.machinery.ModuleSpec | None:
         if name in self.sources:
             return importlib.util.spec_from_loader(name, self)
         return importlib.machinery.ModuleSpec(name, None, is_package=True) if name in self.folders else None
@@ -137,6 +155,6 @@ class _Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
     def take_modules(self) -> dict[str, ModuleType]:
         """Remove our names from `sys.modules`, with the code that PyG generates for their layers."""
         own = self.sources.keys() | self.folders
-        generated = re.compile(rf"({'|'.join(map(re.escape, own))})_\w+_(propagate|edge_updater)")
+        generated = re.compile(rf"({'|'.join(map(re.escape, own))})_\w+{_GENERATED}")
         names = [name for name in sys.modules if name in own or generated.fullmatch(name)] if own else []
         return {name: sys.modules.pop(name) for name in names}

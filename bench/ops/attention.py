@@ -46,7 +46,7 @@ class _Attend(torch.autograd.Function):
     ) -> Tensor:
         _, heads, channels = vectors.shape
         ctx.variant, ctx.pattern = (heads, channels, gate is not None), edges.pattern
-        graph = edges.pattern.starts, edges.pattern.columns
+        graph = edges.pattern.arrays
         halves, weights = z.new_empty(2, z.shape[0], heads), z.new_empty(edges.values.shape[0], heads)
         out = z.new_empty(z.shape)
         _scores(heads, channels)(*graph, edges.values, z, vectors, halves, weights)
@@ -57,7 +57,7 @@ class _Attend(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         z, vectors, halves, weights, gate = ctx.saved_tensors
-        graph = ctx.pattern.starts, ctx.pattern.columns
+        graph = ctx.pattern.arrays
         grad_z, grad_vectors = z.new_zeros(z.shape), vectors.new_empty(vectors.shape)
         scratch = torch.zeros_like(halves), torch.empty_like(weights)
         _gradients(*ctx.variant)(

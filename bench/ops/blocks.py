@@ -15,12 +15,11 @@ def take_blocks(
 
     `whole` is on the CPU, where the cut is made, and the results are on `device`.
     """
-    offsets = whole.pattern.starts.numpy()
+    offsets = whole.pattern.arrays[0]
     size, count = (end - first).sum(), (offsets[end] - offsets[first]).sum()
     rows, starts = torch.empty(size, dtype=torch.int32), torch.zeros(2, size + 1, dtype=torch.int32)
     by_entry = torch.empty(4, count, dtype=torch.int32)
-    patterns = whole.pattern.starts, whole.pattern.columns, whole.mirror.starts, whole.mirror.columns
-    _cut()(*patterns, whole.order, first, end, rows, starts, by_entry)
+    _cut()(*whole.pattern.arrays, *whole.mirror.arrays, whole.order, first, end, rows, starts, by_entry)
     values = whole.values.index_select(0, by_entry[0]).to(device)
     starts, (entries, columns, mirror_columns, order) = starts.to(device), by_entry.to(device)
     blocks = Sparse(Pattern(starts[0], columns), values, Pattern(starts[1], mirror_columns), order)

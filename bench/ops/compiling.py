@@ -51,8 +51,11 @@ def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
 
 
 @inlined
-def exp_parts(x: float) -> tuple[float, float]:
-    """(s, r) with exp(x) = s·(1 + r) to float32 precision for x ≤ 0. Unlike `math.exp`, loops over it vectorise."""
+def exp_parts(x: np.float32) -> tuple[np.float32, np.float32]:
+    """(s, r) with exp(x) = s·(1 + r) to float32 precision for x ≤ 0.
+
+    Unlike `math.exp`, it lets a loop vectorise.
+    """
     f = np.float32
     x = f(-88) if x < f(-88) else x  # there s is exactly 0
     n = np.rint(x * f(1.442695041))

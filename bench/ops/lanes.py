@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 _FUSED = ("contract",)  # allow multiply-add, but keep NaN and the order of sums
-_intrinsic = intrinsic(prefer_literal=True)
+_intrinsic: Callable[[Any], Any] = intrinsic(prefer_literal=True)
 
 
 class Lanes(types.Type):

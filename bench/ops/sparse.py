@@ -22,6 +22,11 @@ class Pattern:
     columns: Tensor
 
     @cached_property
+    def arrays(self) -> tuple[Array, Array]:
+        """For the kernels."""
+        return self.starts.numpy(), self.columns.numpy()
+
+    @cached_property
     def rows(self) -> Tensor:
         return torch.repeat_interleave(self.starts.diff(), output_size=len(self.columns))
 
@@ -108,7 +113,7 @@ def _product(pattern: Pattern, values: Tensor, x: Tensor, plus: Tensor | None) -
     if is_fast(x, width):
         out = x.new_empty(pattern.starts.shape[0] - 1, width)
         rank = 0 if plus is None else plus.ndim
-        _weighted_sums(width, rank)(pattern.starts, pattern.columns, values, x, plus, out)
+        _weighted_sums(width, rank)(*pattern.arrays, values, x, plus, out)
         return out
     weights = values.to(x.dtype)
     out = F.embedding_bag(

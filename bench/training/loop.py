@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bench.catalogue.settings import Settings
 from bench.models.network import Network
+from bench.training import optimiser
 from bench.training.tasks import Task
 
 # Whether an epoch's (correct validation predictions, validation loss) beats the best epoch's.
@@ -29,11 +29,10 @@ class Trainer:
 
     def __init__(self, model: Network, task: Task) -> None:
         self.model, self.task, self.settings = model, task, task.design.settings
-        self.optimiser = torch.optim.Adam(
-            _decay_groups(model, self.settings), lr=self.settings["lr"], fused=task.device != "meta"
-        )
-        self.state = [
-            part for part in model.state_dict().values() if torch.is_tensor(part) and part.is_floating_point()
+        self.groups = optimiser.groups(model, self.settings)
+        self.state = [group.vector for group in self.groups]
+        self.state += [
+            buffer for buffer in model.buffers() if buffer.is_floating_point() and not buffer.is_sparse
         ]
         self.saved = self._flat_state().repeat(2, 1)  # row 1 is the best epoch's; row 0 takes the others
         self.best = torch.tensor([-1, torch.inf, 0], device=task.device)  # hits, loss, epoch
@@ -56,10 +55,10 @@ class Trainer:
         self.model.train()
         total: Tensor | float = 0.0
         for batch in self.task.training_batches():
-            self.optimiser.zero_grad()
             loss = F.cross_entropy(batch.scores(self.model), batch.labels) + self.model.penalty
             loss.backward()
-            self.optimiser.step()
+            for group in self.groups:
+                group.step()
             total = total + loss.detach()
         self.model.eval()
         with torch.no_grad():
@@ -78,16 +77,3 @@ class Trainer:
 
     def _flat_state(self) -> Tensor:
         return torch.cat([part.reshape(-1) for part in self.state])[None]
-
-
-def _decay_groups(model: Network, settings: Settings) -> list[dict[str, object]]:
-    decay = dict.fromkeys(model.parameters(), settings["weight_decay"])
-    if settings.get("conv_weight_decay") is not None:
-        for layer in model.weights_by_layer().values():
-            decay |= dict.fromkeys(layer.parameters(), settings["conv_weight_decay"])
-    if settings.get("first_weight_decay") is not None:
-        decay |= dict.fromkeys(model.first_layer().parameters(), settings["first_weight_decay"])
-    return [
-        {"params": [parameter for parameter, own in decay.items() if own == value], "weight_decay": value}
-        for value in sorted(set(decay.values()))
-    ]

@@ -53,8 +53,8 @@ def _take_step(model: Network, task: Task) -> None:
     found = list(scores.shape) if torch.is_tensor(scores) else type(scores).__name__
     if found != shape:
         raise InputError(
-            f"at depth {task.design.depth} forward must return [{task.dataset.task}s, out_channels] = {shape}, "
-            f"not {found}"
+            f"at depth {task.design.depth} forward must return [{task.dataset.task}s, out_channels] "
+            f"= {shape}, not {found}"
         )
     scores.sum().backward()
 
@@ -80,9 +80,7 @@ def _limits(run: Run, cls: type, model: Network, task: Task) -> list[str]:
     states: list[Tensor] = []
     forward_with(states.append, model, task)
     if len(states) < task.design.depth:
-        notes.append(
-            f"shows {len(states)} of {task.design.depth} layers. Accuracy is kept; to measure all, {PROBE_LINES}"
-        )
+        notes.append(f"shows {len(states)} of {task.design.depth} layers; to measure all, {PROBE_LINES}")
     return notes
 
 
