@@ -1,6 +1,7 @@
 """Every measure of one layer of one run."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from bench.measures.signal import Signal, as_array, as_signal
 
 # Layers wider than this are in practice propagated features, the same in every stage, seed and depth.
 # Remembering their measures takes a few hundred bytes, and saves a large eigendecomposition.
-WIDE = 512
+WIDE = 256
+MOST_REMEMBERED = 20_000
 _remembered: dict[tuple, dict[str, float]] = {}
 
 # The effective rank is cubic in the matrix's shorter side. Past this it is taken on evenly spaced rows.
@@ -32,23 +34,20 @@ class Meter:
         self._graph = as_graph(dataset.adjacency)
         self._batch = None if dataset.graph_ptr is None else graph_of_each_node(dataset.graph_ptr)
         seen = np.concatenate([split.train, split.val])
-        self._examples = pooling(dataset)[seen]
+        pool = pooling(dataset)[seen]
+        self._nodes = np.unique(pool.indices)  # the few rows that the label-based measures need
+        self._pool = pool[:, self._nodes]
         self._labels = dataset.labels[seen]
         self._train = np.arange(len(seen)) < len(split.train)
 
     def __call__(self, x: Any) -> dict[str, float]:
-        x = as_array(x)
-        if x.ndim != 2 or x.shape[1] <= WIDE:
-            signal = as_signal(x)
-            return self._label_free(signal) | self._by_label(signal)
-        content = (self._dataset.digest, x.shape, x.dtype, xxh3_128_digest(np.ascontiguousarray(x).data))
-        with_split = (*content, self._split.digest)
-        if with_split not in _remembered:
-            signal = as_signal(x)
-            if content not in _remembered:
-                _remembered[content] = self._label_free(signal)
-            _remembered[with_split] = self._by_label(signal)
-        return _remembered[content] | _remembered[with_split]
+        x, key = as_array(x), None
+        if x.shape[-1] > WIDE:
+            key = (self._dataset.digest, x.shape, x.dtype, xxh3_128_digest(np.ascontiguousarray(x).data))
+        found = _remember(key, lambda: self._label_free(as_signal(x)))
+        if math.isnan(found["norm"]):
+            return found | {"class_separation": math.nan, "probe_acc": math.nan}
+        return found | _remember(key and (*key, self._split.digest), lambda: self._by_label(x))
 
     def _label_free(self, x: Signal) -> dict[str, float]:
         nodes, width = x.values.shape
@@ -66,12 +65,23 @@ class Meter:
             "dead_units": smoothness.dead_units(x),
         }
 
-    def _by_label(self, x: Signal) -> dict[str, float]:
-        examples = Signal(self._examples @ x.values, x.scale)
+    def _by_label(self, x: np.ndarray) -> dict[str, float]:
+        rows = as_signal(x[self._nodes])
+        examples = Signal(self._pool @ rows.values, rows.scale)
         return {
             "class_separation": separation.class_separation(examples, self._labels),
             "probe_acc": separation.probe_acc(examples, self._labels, self._train, ~self._train),
         }
+
+
+def _remember(key: tuple | None, measure: Callable[[], dict[str, float]]) -> dict[str, float]:
+    if key is None:
+        return measure()
+    if key not in _remembered:
+        if len(_remembered) >= MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = measure()
+    return _remembered[key]
 
 
 def pooling(dataset: Dataset) -> sp.csr_array:
