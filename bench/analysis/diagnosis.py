@@ -20,13 +20,14 @@ from bench.catalogue.models import parse
 FEW_LABELS = ("random", "public", "development")
 FIT_OF_FEW, FIT_OF_MANY = 0.5, 0.1
 FIRST_LAYERS = 4  # a little propagation helps, so the probe is compared with the best of these
-MAD_LEFT, ENERGY_LEFT = 0.5, 0.1  # of the first layer's value, after smoothing
+SPREAD_LEFT, ENERGY_LEFT = 0.5, 0.1  # of the first layer's value, after smoothing
 PROBE_FALL = 0.05
 WEIGHTS_LEFT = 0.1  # of their initial norm, once they have vanished
 FADED = 1e-3  # of a signal or gradient, once it has vanished across the layers
 SHORTFALL = 0.1  # by which a model may trail the probe, whose best of many tries flatters it
 LEAST_GAP = 0.15  # between training and validation accuracy, for overfitting
 
+SMOOTHNESS = ("norm", "subspace_distance", "mad", "rayleigh", "dirichlet")
 OPENINGS = {
     "diverged": "The loss became NaN or infinite",
     "over-smoothed": "Rows grow alike with the weights intact",
@@ -76,7 +77,7 @@ class Trend:
 
     probe_first: float = math.nan
     probe_last: float = math.nan
-    mad_left: float = math.nan
+    spread_left: float = math.nan
     energy_left: float = math.nan
     norm_left: float = math.nan
 
@@ -86,15 +87,17 @@ class Trend:
         if not hidden:
             return cls()
         first, last = hidden[0], hidden[-1]
-        left = {name: _ratio(last[name], first[name]) for name in ("mad", "rayleigh", "dirichlet", "norm")}
-        # GCN's limit empties the Rayleigh quotient. That of a mean or attention empties the plain energy.
+        left = {name: _ratio(last[name], first[name]) for name in SMOOTHNESS}
+        # GCN's limit, which differs between components, empties the first of each pair. Equal rows, the
+        # limit of a mean or of attention, empty the second.
+        spreads = left["subspace_distance"], left["mad"]
         energies = left["rayleigh"], _ratio(left["dirichlet"], left["norm"] * left["norm"])
         probe = max(_known(layer["probe_acc"] for layer in hidden[:FIRST_LAYERS]))
-        return cls(probe, last["probe_acc"], left["mad"], min(_known(energies)), left["norm"])
+        return cls(probe, last["probe_acc"], min(_known(spreads)), min(_known(energies)), left["norm"])
 
     @property
     def smooths(self) -> bool:
-        alike = self.mad_left <= MAD_LEFT and self.energy_left <= ENERGY_LEFT
+        alike = self.spread_left <= SPREAD_LEFT and self.energy_left <= ENERGY_LEFT
         return alike and self.probe_first - self.probe_last >= PROBE_FALL
 
 
@@ -111,6 +114,7 @@ class Case:
     initial: Trend
     trained: Trend
     weights_left: float  # the smallest trained / initial norm of any layer
+    signal_left: float  # the last hidden layer's norm over the first's, before training
     gradient_left: float  # the first layer's over the last's, before training
 
     @property
@@ -120,7 +124,7 @@ class Case:
         # Learned biases and shrinking weights make rows alike with no graph at all. So propagation gets
         # the blame only if the untrained network smooths too, and the weights pass a signal.
         smooths = self.has_edges and self.initial.smooths and self.trained.smooths
-        vanished = self.weights_left < WEIGHTS_LEFT or self.gradient_left < FADED
+        vanished = self.weights_left < WEIGHTS_LEFT or self.signal_left < FADED or self.gradient_left < FADED
         behind_probe = self.trained.probe_first - self.val  # a model that reads every layer loses nothing
         if smooths and not vanished and behind_probe >= PROBE_FALL:
             return "over-smoothed"
@@ -133,17 +137,7 @@ class Case:
 
 def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
     stages: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    measures = (
-        "layer",
-        "width",
-        "norm",
-        "mad",
-        "rayleigh",
-        "dirichlet",
-        "probe_acc",
-        "weight_norm",
-        "grad_norm",
-    )
+    measures = ("layer", "width", *SMOOTHNESS, "probe_acc", "weight_norm", "grad_norm")
     for layer in sorted(_rows(layers, ("key", "stage"), measures), key=lambda layer: layer["layer"]):
         stages[layer["key"], layer["stage"]].append(layer)
 
@@ -152,6 +146,7 @@ def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
         before = {layer["layer"]: layer["weight_norm"] for layer in initial}
         weights = (_ratio(layer["weight_norm"], before.get(layer["layer"], math.nan)) for layer in trained)
         gradients = _known(layer["grad_norm"] for layer in initial)
+        trend = Trend.of(initial)
         return Case(
             diverged=run["status"] == "diverged",
             fits=fitted,
@@ -159,9 +154,11 @@ def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
             train=run["train_acc"],
             val=run["val_acc"],
             majority=run["train_majority"],
-            initial=Trend.of(initial),
+            initial=trend,
             trained=Trend.of(trained),
             weights_left=min(_known(weights)),
+            # Without weights on the way, it is propagation that shrinks centred features.
+            signal_left=trend.norm_left if len(gradients) > 1 else math.nan,
             gradient_left=_ratio(gradients[0], gradients[-1]),
         )
 
@@ -173,9 +170,9 @@ def _evidence(verdict: str, cases: list[Case]) -> str:
     """The medians over the seeds that got this verdict."""
     clauses = [f"{OPENINGS[verdict]}: {_scores(cases)}"]
     if verdict == "over-smoothed":
-        mad = _median(case.trained.mad_left for case in cases)
+        spread = _median(case.trained.spread_left for case in cases)
         energy = _median(case.trained.energy_left for case in cases)
-        clauses.append(f"MAD falls to {mad:.2g} and the scale-free energy to {energy:.1g} of layer 1's")
+        clauses.append(f"their spread falls to {spread:.1g} and their energy to {energy:.1g} of layer 1's")
     if verdict == "untrained":
         if not math.isnan(majority := _median(case.majority for case in cases)):
             clauses.append(f"one class makes up {majority:.0%} of the training set")
@@ -191,7 +188,7 @@ def _what_vanished(cases: list[Case]) -> list[str]:
     if weights := [case.weights_left for case in cases if case.weights_left < WEIGHTS_LEFT]:
         seeds = "" if len(weights) == len(cases) else f" in {len(weights)} of {len(cases)} seeds"
         return [f"the weights vanished{seeds}, to {median(weights):.1g} of their initial norm"]
-    if (signal := _median(case.initial.norm_left for case in cases)) < FADED:
+    if (signal := _median(case.signal_left for case in cases)) < FADED:
         return [f"at initialisation the signal fades to {signal:.1g} of layer 1's"]
     if (gradient := _median(case.gradient_left for case in cases)) < FADED:
         return [f"at initialisation the first layer's gradient is {gradient:.1g} of the last's"]

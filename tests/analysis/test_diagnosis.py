@@ -8,7 +8,7 @@ import pytest
 from bench import data, suite, training
 from bench.analysis.diagnosis import diagnose, fits, last_hidden
 
-FIRST = {"width": 64, "norm": 1, "mad": 0.8, "rayleigh": 0.2, "dirichlet": 4, "probe_acc": 0.8}
+FIRST = {"norm": 1, "mad": 0.8, "subspace_distance": 0.8, "rayleigh": 0.2, "dirichlet": 4, "probe_acc": 0.8}
 SMOOTH = {"mad": 0.1, "rayleigh": 0.001, "probe_acc": 0.6}
 DEAD = {"train_acc": 0.15, "val_acc": 0.3}
 
@@ -24,7 +24,7 @@ def layers_of(initial=None, trained=None, key="k0"):
     rows = []
     for stage, change in ("init", initial), ("trained", trained):
         for layer, own in enumerate([{}] * 5 + [change or {}, {"width": 7, "probe_acc": 0.1}], 1):
-            place = {"key": key, "stage": stage, "layer": layer}
+            place = {"key": key, "stage": stage, "layer": layer, "width": 64}
             rows.append({**place, **FIRST, "weight_norm": 8, "grad_norm": 0.01, **own})
     return pd.DataFrame(rows)
 
@@ -40,9 +40,10 @@ def layers_of(initial=None, trained=None, key="k0"):
         (DEAD, SMOOTH, SMOOTH, "over-smoothed"),
         ({"val_acc": 0.6}, SMOOTH, SMOOTH, "over-smoothed"),
         (DEAD, *[SMOOTH | {"rayleigh": 0.07, "dirichlet": 0.01}] * 2, "over-smoothed"),
-        (DEAD, *[SMOOTH | {"rayleigh": 0.2, "dirichlet": 4e-6, "norm": 1e-3}] * 2, "untrained"),
+        (DEAD, *[SMOOTH | {"rayleigh": 0.2, "dirichlet": 4e-4, "norm": 1e-2}] * 2, "untrained"),
         (DEAD, *[SMOOTH | {"probe_acc": 0.79}] * 2, "untrained"),
         (DEAD, *[SMOOTH | {"mad": 0.7}] * 2, "untrained"),
+        (DEAD, *[SMOOTH | {"mad": 0.7, "subspace_distance": 0.05}] * 2, "over-smoothed"),
         (DEAD, {}, SMOOTH, "untrained"),
         (DEAD, SMOOTH, {}, "untrained"),
         (DEAD, SMOOTH, SMOOTH | {"weight_norm": 0.01}, "untrained"),
@@ -62,6 +63,13 @@ def test_a_gradient_that_never_reaches_the_first_layer_is_not_smoothing():
     layers.loc[layers["layer"] == 1, "grad_norm"] = 1e-8
     verdict, evidence = diagnose(runs_of(DEAD), layers)
     assert verdict == "untrained" and "gradient is 1e-06 of the last's" in evidence
+
+
+def test_a_fading_signal_is_smoothing_only_without_weights_on_the_way():
+    layers = layers_of(*[SMOOTH | {"norm": 1e-5}] * 2)
+    assert diagnose(runs_of(DEAD), layers)[0] == "untrained"
+    layers.loc[layers["layer"] < 7, ["weight_norm", "grad_norm"]] = math.nan
+    assert diagnose(runs_of(DEAD), layers)[0] == "over-smoothed"
 
 
 def test_the_evidence_says_what_vanished():
