@@ -20,8 +20,8 @@ _HOMES = {"plot": "bench.analysis", "sweep": "bench.api", "train": "bench.api"}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "measures":
-        return import_module("bench.measures")
+    if name in ("data", "errors", "measures", "store"):
+        return import_module(f"bench.{name}")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'bench' has no attribute {name!r}")

@@ -20,7 +20,9 @@ class Parser(argparse.ArgumentParser):
 
 def run(main: Callable[[list[str]], int | None]) -> NoReturn:
     """Call `main(arguments)` and exit with what it returns, 2 on bad input, or 130 if interrupted."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's stop is a Ctrl-C
+    # A batch system's stop is a Ctrl-C. SIGINT is here as scripts start background jobs with it ignored.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, signal.default_int_handler)
     try:
         sys.exit(main(sys.argv[1:]))
     except (InputError, OSError) as error:
