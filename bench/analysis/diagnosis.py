@@ -41,11 +41,13 @@ Row = dict[str, Any]
 
 
 def fits(runs: pd.DataFrame) -> pd.Series:
-    """Whether each run fitted its training set, at the reported epoch."""
+    """Whether each run fitted its training set, at the reported epoch or at the last."""
     few = runs["split"].isin(FEW_LABELS).to_numpy() & np.isnan(_numbers(runs, "batch_size"))
     majority = np.nan_to_num(_numbers(runs, "train_majority"))
     needed = majority + np.where(few, FIT_OF_FEW, FIT_OF_MANY) * (1 - majority)
-    return pd.Series(_numbers(runs, "train_acc") >= needed, runs.index)
+    return pd.Series(
+        np.fmax(_numbers(runs, "train_acc"), _numbers(runs, "last_train_acc")) >= needed, runs.index
+    )
 
 
 def last_hidden(layers: pd.DataFrame) -> pd.DataFrame:
@@ -108,12 +110,12 @@ class Case:
     diverged: bool
     fits: bool
     has_edges: bool
-    train: float
+    train: float  # at the reported epoch or the last, whichever is higher
     val: float
     majority: float
     initial: Trend
     trained: Trend
-    weights_left: float  # the smallest trained / initial norm of any layer
+    weights_left: float  # the smallest trained / initial norm of any layer, at either epoch
     signal_left: float  # the last hidden layer's norm over the first's, before training
     gradient_left: float  # the first layer's over the last's, before training
 
@@ -151,18 +153,22 @@ def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
             diverged=run["status"] == "diverged",
             fits=fitted,
             has_edges=parse(run["model"]).base != "mlp",
-            train=run["train_acc"],
+            train=max(_known([run["train_acc"], run["last_train_acc"]])),
             val=run["val_acc"],
             majority=run["train_majority"],
             initial=trend,
             trained=Trend.of(trained),
-            weights_left=min(_known(weights)),
+            weights_left=min(_known([*weights, run["last_weight_share"]])),
             # Without weights on the way, it is propagation that shrinks centred features.
             signal_left=trend.norm_left if len(gradients) > 1 else math.nan,
             gradient_left=_ratio(gradients[0], gradients[-1]),
         )
 
-    rows = _rows(runs, ("key", "model", "status"), ("train_acc", "val_acc", "train_majority"))
+    rows = _rows(
+        runs,
+        ("key", "model", "status"),
+        ("train_acc", "last_train_acc", "val_acc", "train_majority", "last_weight_share"),
+    )
     return [case(run, fit) for run, fit in zip(rows, fits(runs), strict=True) if run["status"] != "failed"]
 
 
@@ -197,7 +203,7 @@ def _what_vanished(cases: list[Case]) -> list[str]:
 
 def _scores(cases: list[Case]) -> str:
     train, val = _median(case.train for case in cases), _median(case.val for case in cases)
-    return f"training accuracy {train:.0%}, validation {val:.0%}"
+    return f"training accuracy reaches {train:.0%}, validation {val:.0%}"
 
 
 def _rows(frame: pd.DataFrame, texts: tuple[str, ...], numbers: tuple[str, ...]) -> list[Row]:

@@ -19,7 +19,7 @@ from bench.suite import Run
 from bench.training.inputs import Inputs, Outcome, Row
 from bench.training.isolation import isolated
 from bench.training.loop import Trainer
-from bench.training.observing import forward_with, observe
+from bench.training.observing import forward_with, last_epoch, observe
 from bench.training.scoring import constant_scores, score
 from bench.training.tasks import Task, task_for
 
@@ -68,6 +68,8 @@ def _train_and_measure(run: Run, model: Network, task: Task) -> Outcome:
     layers, embedding = observe(model, task, meter, "init").layers, []
     trainer = Trainer(model, task)
     trainer.train()
+    ending = {} if trainer.diverged else last_epoch(model, task, layers)
+    trainer.restore_best()
     best_epoch = int(trainer.best[2])
     if best_epoch:
         trained = observe(model, task, meter, "trained")
@@ -79,6 +81,7 @@ def _train_and_measure(run: Run, model: Network, task: Task) -> Outcome:
     row = {
         "status": "diverged" if trainer.diverged else "ok",
         **score(scores, dataset.labels, task.split),
+        **ending,
         "best_epoch": best_epoch,
         "epochs_run": int(trainer.epochs_run),
         "parameters": sum(parameter.numel() for parameter in model.parameters()),

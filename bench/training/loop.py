@@ -40,11 +40,12 @@ class Trainer:
         self.running, self.diverged = (torch.tensor(flag, device=task.device) for flag in (True, False))
 
     def train(self) -> None:
-        """Run the epochs, then put the best one's weights back."""
         for epoch in range(1, self.settings["epochs"] + 1):
             self.epoch()
             if (self.running.is_cpu or epoch % GPU_POLL == 0) and not self.running:
                 break
+
+    def restore_best(self) -> None:
         for part, best in zip(
             self.state, self.saved[1].split([part.numel() for part in self.state]), strict=True
         ):

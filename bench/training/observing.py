@@ -54,13 +54,25 @@ def observe(model: Network, task: Task, meter: Meter, stage: str) -> Observation
     scores = forward_with(measure, model, task)
     if scores.requires_grad:
         F.cross_entropy(scores[task.whole.rows], task.whole.labels).backward()
-    weights = model.weights_by_layer()
     for row in rows:
-        module = weights.get(row["layer"], nn.Identity())
-        matrices = [weight for weight in module.parameters() if weight.ndim == 2]
-        row["weight_norm"] = _norm(list(matrices))
+        matrices = _matrices(model, row["layer"])
+        row["weight_norm"] = _norm(matrices)
         row["grad_norm"] = _norm([weight.grad for weight in matrices if weight.grad is not None])
     return Observation(scores.detach().float().cpu(), rows, last_hidden)
+
+
+@torch.no_grad()
+def last_epoch(model: Network, task: Task, initial: list[Row]) -> Row:
+    """How training ended. The reported epoch can be too early to show a fit, or weights that vanish."""
+    hits = task.whole.scores(model.eval()).argmax(1) == task.whole.labels
+    weighted = [row for row in initial if row["weight_norm"] > 0]
+    shares = [_norm(_matrices(model, row["layer"])) / row["weight_norm"] for row in weighted]
+    return {"last_train_acc": hits.double().mean().item(), "last_weight_share": min(shares, default=np.nan)}
+
+
+def _matrices(model: Network, layer: int) -> list[Tensor]:
+    module = model.weights_by_layer().get(layer, nn.Identity())
+    return [weight for weight in module.parameters() if weight.ndim == 2]
 
 
 def _norm(tensors: list[Tensor]) -> float:

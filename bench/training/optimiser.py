@@ -1,5 +1,7 @@
 """torch's Adam over a few long vectors. Tensor by tensor, its bookkeeping outweighs its arithmetic."""
 
+from typing import Any
+
 import torch
 from torch import nn
 from torch.nn.utils import vector_to_parameters
@@ -25,13 +27,13 @@ class Group:
 
     def step(self) -> None:
         """Take one step along the gradients, and clear them."""
-        tensors: tuple = [self.vector], [self.grad], [self.mean], [self.square], [], [self.steps]
-        adam(*tensors, fused=True, lr=self.lr, weight_decay=self.weight_decay, **_DEFAULTS)
+        vectors = [self.vector], [self.grad], [self.mean], [self.square]
+        adam(*vectors, [], [self.steps], fused=True, lr=self.lr, weight_decay=self.weight_decay, **_DEFAULTS)
         self.grad.zero_()
 
 
 def groups(model: Network, settings: Settings) -> list[Group]:
-    decay: dict[nn.Parameter, float] = dict.fromkeys(model.parameters(), settings["weight_decay"])
+    decay: dict[nn.Parameter, Any] = dict.fromkeys(model.parameters(), settings["weight_decay"])
     if settings.get("conv_weight_decay") is not None:
         for layer in model.weights_by_layer().values():
             decay |= dict.fromkeys(layer.parameters(), settings["conv_weight_decay"])

@@ -151,7 +151,7 @@ def test_planted_depth_without_edges_is_not_over_smoothed_under_any_name(cora, i
 
 def test_planted_shuffled_labels_are_overfit(cora):
     shuffled = replace(cora, labels=np.random.RandomState(0).permutation(cora.labels))
-    assert diagnose(*trained(shuffled, "gcn", 2, select="last"))[0] == "overfit"
+    assert diagnose(*trained(shuffled, "gcn", 2))[0] == "overfit"
 
 
 def test_planted_deep_appnp_is_healthy(cora):
@@ -159,6 +159,6 @@ def test_planted_deep_appnp_is_healthy(cora):
 
 
 def test_the_usual_deep_gcn_is_untrained_and_the_shallow_one_healthy(cora):
-    verdict, evidence = diagnose(*trained(cora, "gcn", 16, epochs=60, select="last"))
+    verdict, evidence = diagnose(*trained(cora, "gcn", 16, epochs=60))
     assert verdict == "untrained" and "weights vanished" in evidence
     assert diagnose(*trained(cora, "gcn", 2))[0] == "healthy"
