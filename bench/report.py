@@ -1,5 +1,6 @@
 """Redraw the tables, the figures and the page from results folders. Nothing is trained."""
 
+import csv
 from pathlib import Path
 
 from bench import command
@@ -21,7 +22,10 @@ def parser() -> command.Parser:
 def main(arguments: list[str]) -> None:
     options = parser().parse_intermixed_args(arguments)
     depths = () if options.depths is None else parse_depths(options.depths)
-    names = [] if options.models is None else [name.strip() for name in options.models.split(",")]
+    # Read as a CSV row, so that a curve's name with a comma in it can be given in double quotes.
+    names = (
+        [] if options.models is None else next(csv.reader([options.models], skipinitialspace=True)) or [""]
+    )
 
     from bench import analysis, store  # pandas takes longer to load than --help may
 

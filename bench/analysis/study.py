@@ -100,11 +100,15 @@ class Study:
         return sorted(self.runs["depth"].unique().tolist())
 
     @property
+    def split(self) -> str:
+        return self.attempts["split"].iloc[0]
+
+    @property
     def protocol(self) -> str:
         """'random split, 10 seeds', or '3 to 5 seeds' where cells differ."""
         counts = self.cells["n"]
         fewest = f"{counts[counts > 0].min()} to " if counts[counts > 0].nunique() > 1 else ""
-        return f"{self.attempts['split'].iloc[0]} split, {fewest}{plural(counts.max(), 'seed')}"
+        return f"{self.split} split, {fewest}{plural(counts.max(), 'seed')}"
 
     @property
     def caption(self) -> str:

@@ -114,12 +114,12 @@ def test_the_measures_are_read_before_the_class_scores(made_up):
     by_depth = {ax.get_title(): ax for ax in FIGURES["smoothness"](study).axes}
     assert heights(by_depth["Rayleigh quotient"], linestyle="-") == pytest.approx([0.9, 0.9**3])
     by_layer = {ax.get_title(): ax for ax in FIGURES["layers"](study).axes}
-    assert heights(by_layer["Effective rank\nafter training"], linestyle="-") == [30, 15, 10]
+    assert heights(by_layer["Effective rank"], linestyle="-") == [30, 15, 10]
 
 
 def test_embeddings_are_shown_at_2_8_and_32_and_far_beyond(made_up):
     figure = FIGURES["embeddings"](studies(made_up(["sgc"], [2, 4, 8, 32, 512], seeds=1, details=True))[0])
-    assert [ax.get_title().split()[2] for ax in figure.axes] == ["2,", "8,", "32,", "512,"]
+    assert [ax.get_title().split()[2] for ax in figure.axes] == ["2:", "8:", "32:", "512:"]
     assert legend_texts(figure) == ["Theory", "Rules", "Networks"]
 
 

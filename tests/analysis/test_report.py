@@ -68,6 +68,7 @@ def test_filters_and_baseline_take_effect(made_up, tmp_path, capsys):
     [
         (["--models", "gnc"], "unknown model or curve 'gnc'; choose from gcn, appnp"),
         (["--models", ""], "unknown model or curve ''"),
+        (["--models", 'gcn, "a, b"'], "unknown model or curve 'a, b'"),
         (["--depths", "3"], "choose from 2, 4, 8, 32"),
         (["--depths", "9-3"], "9-3"),
         (["--baseline", "jk"], "unknown baseline 'jk'; choose from gcn, appnp"),

@@ -11,6 +11,7 @@ from bench.analysis.figures.scores import ScorePanels
 from bench.analysis.study import Study
 from bench.analysis.styles import DepthAxis, styles
 
+HEADLINE_DPI = 180
 CROWD = 7  # curves; from this many on, each also gets a panel of its own
 
 
@@ -56,6 +57,7 @@ def _stacked(study: Study, title: str, rows: dict[str, str], constant: float | N
     if swept:
         grid[-1, 0].set_xlabel("Depth")
     figure.align_ylabels()
+    figure.set_dpi(HEADLINE_DPI)
     legend(figure, curve_entries(looks, [curve.name for curve in swept]), list(panels[0].keys.values()))
     return figure
 

@@ -15,7 +15,7 @@ from PIL import Image
 from bench.analysis.formats import one_line
 
 WIDTH = 7.2  # inches: the text of a two-column paper
-DPI = 160
+DPI = 130
 INK, FAINT = "#333333", "#BBBBBB"
 THEME = {
     **sns.axes_style("ticks", {"axes.spines.top": False, "axes.spines.right": False, "axes.grid": True}),
@@ -96,10 +96,10 @@ def _columns(entries: Sequence[Entry]) -> int:
 def as_png(figure: Figure) -> bytes:
     """With a palette, which takes a third of the space and looks the same."""
     pixels, png = io.BytesIO(), io.BytesIO()
-    figure.savefig(pixels, format="tiff")  # uncompressed, so quick
+    figure.savefig(pixels, format="tiff", dpi=figure.dpi)  # uncompressed, so quick
     figure.set_layout_engine("none")  # laid out once for every format
-    image = Image.open(pixels).convert("RGB").quantize(256)
-    image.save(png, format="png", dpi=(DPI, DPI))
+    image = Image.open(pixels).convert("RGB").quantize(128)
+    image.save(png, format="png", dpi=(figure.dpi, figure.dpi), optimize=True)
     return png.getvalue()
 
 

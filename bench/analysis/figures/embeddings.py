@@ -1,7 +1,8 @@
 """The embeddings in two dimensions, in which one sees the classes merge."""
 
+from textwrap import wrap
+
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -10,9 +11,9 @@ from bench.analysis.figures.canvas import FAINT, WIDTH, label, legend, sheet, th
 from bench.analysis.study import Study
 
 DEPTHS = (2, 8, 32)
-COLUMNS = 6
-COLOURS = sns.color_palette("colorblind")
-MARKERS = "os^DvPX"  # 7 markers and 10 colours give 70 classes a look of their own
+COLUMNS = 8
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#882255", "#56B4E9", "#222222", "#CC79A7", "#D55E00", "#999933")
+MARKERS = "os^DvPX"  # 7 markers and 9 colours give 63 classes a look of their own
 NAMED_CLASSES = 20
 
 
@@ -31,18 +32,22 @@ def embeddings(study: Study) -> Figure | None:
     columns = -(-len(depths) // blocks)
     across = columns < tall  # few curves lie better with their depths in a row
     shape = (columns, tall) if across else (blocks * tall, columns)
-    side = min(WIDTH / shape[1], 2.4)
-    title = f"Last hidden layer by class: {study.dataset}, seed {points['seed'].iloc[0]}"
-    figure, grid = sheet(title, 0.4 + (side + 0.2) * shape[0], *shape)
+    side = min(WIDTH / shape[1], 2.0)
+    letters = int(17 * side)
+    title = (
+        f"The last hidden layer by class, and test accuracy: {study.dataset}, seed {points['seed'].iloc[0]}"
+    )
+    figure, grid = sheet(title, 0.3 + 0.25 * blocks + (side + 0.12) * shape[0], *shape)
     grid = grid.T if across else grid
     scores = study.runs.set_index(["curve", "key"])["test_acc"]
     unused = set(grid.flat)
     for index, (name, chosen) in enumerate(depths.items()):
         for row, depth in enumerate(chosen):
             ax, picture = grid[index // columns * tall + row, index % columns], pictures[name, depth]
-            _scatter(ax, picture, size=1.2 + 0.7 * side)
+            _scatter(ax, picture, size=1.0 + 0.8 * side)
             score = scores[name, picture["key"].iloc[0]]
-            ax.set_title(f"{label(name, int(17 * side))}\ndepth {depth}, test {score:.0%}", fontsize="small")
+            heading = wrap(label(name, 2 * letters - 4), letters) if row == 0 or across else []
+            ax.set_title("\n".join([*heading, f"depth {depth}: {score:.0%}"]), fontsize=7)
             unused.remove(ax)
     for ax in unused:
         ax.remove()

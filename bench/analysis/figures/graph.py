@@ -65,5 +65,5 @@ def weisfeiler_lehman(study: Study) -> Figure | None:
         xlabel="Depth (rounds of colour refinement)", ylabel="Graphs unlike all others (%)", ylim=(-3, 103)
     )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(loc="best")
+    ax.legend(loc="lower right")
     return figure

@@ -38,7 +38,7 @@ BY_LAYER = [
     "weight_norm",
     "grad_norm",
 ]
-STAGES = {"init": "before training", "trained": "after training"}
+STAGES = {"init": "Before training", "trained": "After training"}
 
 
 @themed()
@@ -51,7 +51,7 @@ def by_depth(study: Study) -> Figure | None:
     last = last_hidden(layers.drop_duplicates(["key", "layer"])).drop(columns=["curve", "depth", "seed"])
     rows = study.runs[["key", "curve", "depth", "test_acc"]].merge(last, on="key", how="left")
     medians = _medians(rows, "depth", BY_DEPTH)
-    title = f"The last hidden layer against depth (medians): {study.caption}"
+    title = f"The last hidden layer against depth: {_caption(study)}"
     figure, grid = sheet(title, 5.9, 3, 3)
     looks, axis = styles(study.curves), DepthAxis.of(study.depths)
     for ax, measure in zip(grid.flat, BY_DEPTH, strict=True):
@@ -59,7 +59,8 @@ def by_depth(study: Study) -> Figure | None:
             y = medians.loc[name, measure]
             draw_line(ax, axis, looks[name], y.index, y, points["hollow"], size=3.8, spacing=0.06)
         set_depth_axis(ax, axis, ticks=6)
-        _scale(ax, measure, medians[measure])
+        accuracies = medians[["test_acc", "probe_acc"]].melt()["value"]  # on one scale, to be compared
+        _scale(ax, measure, accuracies if measure.endswith("_acc") else medians[measure])
         ax.set_title(TITLES[measure])
     for ax in grid[-1]:
         ax.set_xlabel("Depth")
@@ -79,25 +80,33 @@ def by_layer(study: Study) -> Figure | None:
     if layers["layer"].nunique() < 2:
         return None
     stages = {stage: _medians(layers[layers["stage"] == stage], "layer", BY_LAYER) for stage in STAGES}
-    title = f"Inside each curve's deepest model (medians): {study.caption}"
-    figure, grid = sheet(title, 6.6, 4, 4)
+    title = f"Inside each curve's deepest model: {_caption(study)}"
+    figure, grid = sheet(title, 6.2, 4, 4)
     looks, axis = styles(study.curves), DepthAxis.of(layers["layer"].unique())
     for index, measure in enumerate(BY_LAYER):
         pair = grid[2 * (index // 4) :, index % 4][:2]  # one stage over the other
-        for ax, (stage, medians) in zip(pair, stages.items(), strict=True):
+        pair[0].set_title(TITLES[measure])
+        pair[0].tick_params(labelbottom=False)
+        pair[1].set_xlabel("Layer")
+        for ax, medians in zip(pair, stages.values(), strict=True):
             for name in medians.index.unique("curve"):
                 y = medians.loc[name, measure]
                 draw_line(ax, axis, looks[name], y.index, y, size=3.4, spacing=0.14)
             set_depth_axis(ax, axis, ticks=5)
             _scale(ax, measure, pd.concat([each[measure] for each in stages.values()]))
-            ax.set_title(f"{TITLES[measure]}\n{STAGES[stage]}", fontsize="small")
-    for ax in grid[-1]:
-        ax.set_xlabel("Layer")
+    for ax, stage in zip(grid[:, 0], 2 * list(STAGES.values()), strict=True):
+        ax.set_ylabel(stage)
     deepest = layers.groupby("curve")["depth"].max()
     names = [name for name in study.points if name in deepest]
     entries = zip(curve_entries(looks, names), names, strict=True)
     legend(figure, [(handle, f"{text}, depth {deepest[name]}") for (handle, text), name in entries])
     return figure
+
+
+def _caption(study: Study) -> str:
+    """It counts the seeds whose layers are on file, which a trimmed results folder has fewer of."""
+    seeds = study.layers["seed"].nunique()
+    return f"{study.dataset}, {study.split} split, " + (f"median of {seeds} seeds" if seeds > 1 else "1 seed")
 
 
 def _medians(rows: pd.DataFrame, along: str, measures: list[str]) -> pd.DataFrame:
@@ -123,4 +132,4 @@ def _scale(ax: Axes, measure: str, values: pd.Series) -> None:
         low, high = values.min() if measure.endswith("_acc") else 0, values.max()
         margin = 0.06 * (high - low) or 1
         ax.set_ylim(low - margin, high + margin)
-        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -68,7 +68,7 @@ class ScorePanels:
         low, high = np.nanmin(self.shown), np.nanmax(self.shown)
         if constant is not None:
             level = 100 * constant
-            near = low - level <= max(2 * (high - low), 10)
+            near = low - level <= max(0.75 * (high - low), 10)
             text = f"best constant prediction, {level:.1f}%" + ("" if near else " (below the axis)")
             self.keys["constant"] = Line2D([], [], **CONSTANT), text
             low, high = (min(low, level), max(high, level)) if near else (low, high)
@@ -84,7 +84,8 @@ class ScorePanels:
         y, ci = (100 * points[f"{self.score}_{part}"].to_numpy() for part in ("mean", "ci95"))
         low, high = np.clip(y - ci, 0, 100), np.clip(y + ci, 0, 100)
         # Two or three seeds can give an interval so wide that showing it whole would flatten all else.
-        self.shown += [*y, *np.maximum(low, y - 6), *np.minimum(high, y + 6)]
+        most = np.where(points["n"] > 3, 100, 8)
+        self.shown += [*y, *np.maximum(low, y - most), *np.minimum(high, y + most)]
         if np.isfinite(ci).any():
             if bars:
                 ax.vlines(x, low, high, color=colour, linewidth=0.8)
