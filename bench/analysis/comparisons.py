@@ -22,6 +22,7 @@ class Profile:
     holds_to: int  # the deepest depth within TOLERANCE of the best mean validation accuracy
     deepest: int
     at_deepest: Estimate
+    change: Estimate  # from the chosen depths to the deepest, paired by seed
     parameters: float  # of the chosen runs, like the seconds
     seconds: float
 
@@ -48,10 +49,11 @@ def score(cell: pd.Series, name: str = "test_acc") -> Estimate:
 def profiles(study: Study) -> list[Profile]:
     """One for each curve in which some seed has finished every depth."""
     best = dict(list(study.best_runs.groupby("curve")))
-    return [_profile(name, best[name], points) for name, points in study.points.items() if name in best]
+    return [_profile(study, name, best[name]) for name in study.points if name in best]
 
 
-def _profile(name: str, chosen: pd.DataFrame, points: pd.DataFrame) -> Profile:
+def _profile(study: Study, name: str, chosen: pd.DataFrame) -> Profile:
+    points, runs = study.points[name], study.runs[study.runs["curve"] == name]
     validation = points["val_acc_mean"]
     shortfall = (validation.max() - validation).round(9)  # so that exactly two points is within two
     return Profile(
@@ -62,6 +64,7 @@ def _profile(name: str, chosen: pd.DataFrame, points: pd.DataFrame) -> Profile:
         holds_to=points.loc[shortfall <= TOLERANCE, "depth"].max(),
         deepest=points["depth"].max(),
         at_deepest=score(points.iloc[-1]),
+        change=paired_difference(runs[runs["depth"] == points["depth"].max()], chosen),
         parameters=chosen["parameters"].mean(),
         seconds=chosen["seconds"].mean(),
     )

@@ -46,18 +46,22 @@ def _leader(study: Study, profiles: Sequence[Profile]) -> Iterator[str]:
 
 def _depth(study: Study, profiles: Sequence[Profile], diagnoses: pd.Series) -> Iterator[str]:
     steady = defaultdict(list)
+    never_fit = [name for name, points in study.points.items() if points["hollow"].all()]
+    if never_fit:
+        yield f"At no depth did most seeds of {_listed(never_fit)} fit the training data."
     for profile in profiles:
-        if len(study.points[profile.curve]) < 2:
+        if len(study.points[profile.curve]) < 2 or profile.curve in never_fit:
             continue
         if profile.holds_to == profile.deepest:
             steady[profile.deepest].append(profile.curve)
             continue
-        dead = profile.at_deepest.mean <= (study.facts.get("constant_acc") or 0)
+        remark = ", which is a tie" if profile.change.verdict == "tie" else ""
+        if profile.at_deepest.mean <= (study.facts.get("constant_acc") or 0):
+            remark = ", no better than a constant prediction"
         yield (
             f"{profile.curve} holds to depth {profile.holds_to}. From {profile.chosen.percent()}% at its "
             f"chosen depths it goes to {profile.at_deepest.percent()}% at depth {profile.deepest}"
-            f"{', no better than a constant prediction' if dead else ''}. "
-            f"The diagnosis there: {diagnoses[profile.curve, profile.deepest]}."
+            f"{remark}. The diagnosis there: {diagnoses[profile.curve, profile.deepest]}."
         )
     for depth, names in steady.items():
         verb, own = ("is", "its") if len(names) == 1 else ("are", "their")

@@ -85,6 +85,16 @@ def test_findings_say_what_the_numbers_say(made_up):
     assert "Within 2 hops a node reaches 60%" in text
 
 
+def test_findings_claim_no_fall_and_no_steadiness_that_is_not_there(made_up):
+    results = made_up(["appnp", "gcn"], depths=[16, 32])
+    results.runs.loc[:5, "val_acc"] = [0.9, 0.8] * 3
+    results.runs.loc[:5, "test_acc"] = [0.80, 0.82, 0.81, 0.78, 0.80, 0.80]
+    text = " ".join(findings(studies(results)[0], summarise(results)))
+    assert "at depth 32, which is a tie" in text
+    assert "At no depth did most seeds of gcn fit" in text
+    assert "within 2 points" not in text
+
+
 def test_names_stay_text_in_markdown(made_up):
     (study,) = studies(made_up([{"name": AWKWARD, "model": "gcn"}], depths=[2]))
     row = as_markdown(score_table(study)).splitlines()[4]
