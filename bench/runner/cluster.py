@@ -2,7 +2,6 @@
 
 import pickle
 import queue
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -22,8 +21,6 @@ from bench.training.inputs import Inputs
 CONNECT_SECONDS = 10
 MENTION_AFTER, GIVE_UP_AFTER = 5, 120  # seconds with no worker
 DIED = "the run kept killing its Dask worker: out of memory, or a crash"
-
-_ONE_JOB = threading.Lock()  # a worker may have several threads, and importing a plug-in is global
 
 
 class ClusterPool:
@@ -113,5 +110,4 @@ def _serve(job: Job, run: Run, device: str, **parts: Any) -> Reply:
     on_card = device != "cpu" and torch.cuda.is_available()
     if device == "cuda" and not on_card:
         return Reply(refusal="device 'cuda' needs a CUDA GPU, and a worker has none; choose from auto, cpu")
-    with _ONE_JOB:
-        return job(run, Inputs(**parts), "cuda" if on_card else "cpu")
+    return job(run, Inputs(**parts), "cuda" if on_card else "cpu")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
+from pathlib import Path
 
 import joblib
 import psutil
@@ -25,7 +26,14 @@ class Machine:
 def find_machine(device: str) -> Machine:
     cores = joblib.cpu_count()  # before torch is imported, which on some clusters narrows the affinity
     cards = {} if device == "cpu" else choose_cards(device, _installed_cards())
-    return Machine(cores, psutil.virtual_memory().available, cards)
+    return Machine(cores, min([psutil.virtual_memory().available, *memory_limits()]), cards)
+
+
+def memory_limits(own: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")) -> list[int]:
+    """What a container or a batch system allows this process (cgroup v2), which psutil does not see."""
+    group = Path(own.read_text().partition("0::/")[2].partition("\n")[0] if own.exists() else "")
+    files = [root / folder / "memory.max" for folder in (group, *group.parents)]
+    return [int(text) for file in files if file.exists() and (text := file.read_text().strip()).isdigit()]
 
 
 def choose_cards(device: str, installed: dict[str, int]) -> dict[str, int]:

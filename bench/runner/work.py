@@ -64,7 +64,7 @@ def train(run: Run, inputs: Inputs, device: str) -> Reply:
     for _ in range(ATTEMPTS):
         try:
             outcome = training.execute(run, inputs, device)
-            return Reply(outcome.row, outcome.layers, outcome.embedding, outcome.notes)
+            return Reply(outcome.row, outcome.layers, outcome.embedding)
         except BaseException as error:  # a user's model may even call sys.exit
             cause = _described(error)
     return Reply(error=cause)

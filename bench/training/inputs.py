@@ -1,6 +1,6 @@
 """What a worker is sent, and what it sends back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from scipy.sparse import csr_array
@@ -22,12 +22,11 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Rows for runs.csv, layers.csv and embeddings.csv, and messages for the user."""
+    """Rows for runs.csv, layers.csv and embeddings.csv."""
 
     row: Row
-    layers: list[Row] = field(default_factory=list)
-    embedding: list[Row] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    layers: list[Row]
+    embedding: list[Row]
 
 
 def diffusion_of(run: Run) -> dict[str, Any] | None:

@@ -15,6 +15,7 @@ from bench.models.network import Network
 from bench.suite import Run
 from bench.training.execution import prepared
 from bench.training.inputs import Inputs
+from bench.training.isolation import isolated
 from bench.training.observing import forward_with
 from bench.training.tasks import Task
 
@@ -31,7 +32,7 @@ def check(run: Run, inputs: Inputs) -> list[str]:
     assert inputs.plugin is not None
     cls = None
     try:
-        with inputs.plugin.imported() as cls:
+        with isolated(run.seed, "cpu"), inputs.plugin.imported() as cls:
             if not (isinstance(cls, type) and issubclass(cls, nn.Module)):
                 raise InputError("it is not a subclass of torch.nn.Module")
         for depth in (1, 2):

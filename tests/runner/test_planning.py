@@ -149,3 +149,12 @@ def test_the_first_picture_is_drawn_at_once_and_holds_up_no_run(plan):
     release.set()
     redraw.close()
     assert drawn_at == [30]
+
+
+def test_a_batch_jobs_memory_limit_is_found(tmp_path):
+    (tmp_path / "slurm/job/step").mkdir(parents=True)
+    (tmp_path / "slurm/job/memory.max").write_text("4294967296\n")
+    (tmp_path / "slurm/job/step/memory.max").write_text("max\n")
+    (tmp_path / "own").write_text("0::/slurm/job/step\n")
+    assert resources.memory_limits(tmp_path / "own", tmp_path) == [2**32]
+    assert resources.memory_limits(tmp_path / "absent", tmp_path) == []
