@@ -142,12 +142,12 @@ def _gradients(heads: int, channels: int, _gated: bool) -> Kernel:
                     weight = weight * load(gate, e, heads)
                 pull = weight * fold(g * load(z, j, width), channels)
                 expected += pull
-                store(grad_weights, e, pull)
+                store(grad_weights, e - first, pull)  # only this row needs it, so it stays in the cache
                 store(grad_z, j, load(grad_z, j, width) + repeat(weight, channels) * g)
             received, grad_received = load(halves, nodes + i, heads), full(0, heads)
             for e in range(first, last):  # through the softmax and the leaky ReLU
                 j = columns[e]
-                pull = load(grad_weights, e, heads) - load(weights, e, heads) * expected
+                pull = load(grad_weights, e - first, heads) - load(weights, e, heads) * expected
                 pull = where_positive(load(halves, j, heads) + received, pull, pull * _SLOPE)
                 grad_received += pull
                 store(grad_halves, j, load(grad_halves, j, heads) + pull)

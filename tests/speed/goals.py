@@ -63,12 +63,13 @@ def inputs():
 
 def scaling():
     """GAT as depth and edges double: ms an epoch, and the process's peak MB."""
+    # Large enough that no size fits in the processor's cache, or hides under the peak of start-up.
     series = {
-        "depth": [Cell("gat", depth, "pubmed") for depth in (8, 16, 32)],
-        "edges": [Cell("gat", 4, Generated(20_000, edges)) for edges in (250_000, 500_000, 1_000_000)],
+        "depth": [Cell("gat", depth, "pubmed") for depth in (32, 64, 128)],
+        "edges": [Cell("gat", 4, Generated(20_000, edges)) for edges in (1_000_000, 2_000_000, 4_000_000)],
     }
     rows = {(str(c.dataset), c.depth): ms_and_peak_mb("ours", c) for cells in series.values() for c in cells}
-    rows["pubmed, stock PyG", 32] = ms_and_peak_mb("stock", series["depth"][-1])
+    rows["pubmed, stock PyG", 32] = ms_and_peak_mb("stock", series["depth"][0])
     table = pd.DataFrame(rows, index=["ms", "MB"]).T
     show(table)
     for index, name in enumerate(series):
