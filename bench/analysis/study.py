@@ -24,7 +24,7 @@ class Curve:
 
     name: str
     model: str
-    variant: int  # how many earlier curves of the suite have the same model
+    variant: int  # its place among the suite's curves of the same model
     candidates: int
     published: dict[int, float]  # depth -> accuracy, as a fraction
     source: str
@@ -175,17 +175,19 @@ def _curves(sweep: dict[str, Any], runs: pd.DataFrame) -> tuple[Curve, ...]:
     for name, rows in runs[~runs["curve"].isin(specs)].groupby("curve", sort=False):
         tries = rows.groupby(["dataset", "depth", "seed"]).size().max()
         specs[name] = {"model": rows["model"].iloc[0], "candidates": [{}] * tries}
-    models = [spec["model"] for spec in specs.values()]
+    # A curve of one depth has no line, so it leaves the plainest dashes to those that have.
+    order = sorted(specs, key=lambda name: len(specs[name].get("depths", ())) == 1)
+    models = [specs[name]["model"] for name in order]
     present = set(runs["curve"])
     return tuple(
         Curve(
             name,
             spec["model"],
-            variant=models[:index].count(spec["model"]),
+            variant=models[: order.index(name)].count(spec["model"]),
             candidates=len(spec["candidates"]),
             published={int(depth): percent / 100 for depth, percent in spec.get("published", {}).items()},
             source=spec.get("source") or "",
         )
-        for index, (name, spec) in enumerate(specs.items())
+        for name, spec in specs.items()
         if name in present
     )

@@ -34,7 +34,7 @@ def _stacked(study: Study, title: str, rows: dict[str, str], constant: float | N
     single = [curve for curve in study.scored_curves if len(study.points[curve.name]) == 1]
     swept = [curve for curve in study.scored_curves if curve not in single]
     axis = DepthAxis.of([depth for curve in swept for depth in study.points[curve.name]["depth"]])
-    widths = [width for width in (6 * bool(swept), len(single)) if width]
+    widths = [width for width in (5 * bool(swept), len(single)) if width]
     heights = [3.1, 1.15][: len(rows)]
     figure, grid = sheet(
         f"{title}: {study.caption}",

@@ -38,7 +38,7 @@ class ScorePanels:
     def over_depth(self, ax: Axes, curves: Sequence[Curve], axis: DepthAxis, ticks: int = 10) -> None:
         bars = len(axis.depths) <= BARS_UP_TO
         # Side by side, so that error bars do not hide each other.
-        step = min(0.009, 0.4 * axis.gap / len(curves)) if bars else 0.0
+        step = min(0.009, 0.3 * axis.gap / len(curves)) if bars else 0.0
         set_depth_axis(ax, axis, ticks, margin=0.03 + step * len(curves) / 2)
         for index, curve in enumerate(curves):
             points = self.study.points[curve.name]
