@@ -95,6 +95,8 @@ def train(
     task, supplies = tasks[0], Supplies(plan, tasks)
     inputs = Inputs(**{field: supplies.parts[name] for field, name in supplies.needs(task.run).items()})
     [card] = resources.assign(tasks, 1, resources.find_machine(device))
+    if inputs.plugin:
+        training.check(task.run, inputs)
     fitted = training.fit(task.run, inputs, card)
     return replace(fitted, row={"key": task.key, **task.run.columns(), **fitted.row})
 
@@ -107,7 +109,7 @@ def _named(models: Model | Iterable[Model]) -> tuple[list[str], dict[str, type]]
     for model in models if isinstance(models, Iterable) and not hasattr(models, "forward") else [models]:
         if not isinstance(model, str | type):
             raise InputError(f"a model is a name or a class, not an instance of {type(model).__name__}")
-        names.append(model if isinstance(model, str) else f"<notebook>:{model.__name__}")
+        names.append(model if isinstance(model, str) else f"{model.__module__.strip('_')}:{model.__name__}")
         if isinstance(model, type) and classes.setdefault(names[-1], model) is not model:
             raise InputError(f"two of the classes are called {model.__name__}: rename one")
     return names, classes

@@ -14,6 +14,7 @@ from bench.runner.options import Options
 
 PROGRAM = "python -m bench.depth"
 SETTING_OPTIONS = ("epochs", "patience", "hidden", "lr", "dropout", "weight_decay")
+CONSTANTS = {"true": True, "false": False, "none": None}  # as text, False would be true
 
 
 def parser() -> argparse.ArgumentParser:
@@ -100,12 +101,15 @@ def _settings(args: argparse.Namespace) -> dict[str, Any]:
             raise InputError(f"--set takes KEY=VALUE, as in heads=4; got {assignment!r}")
         if name in settings:
             raise InputError(f"{name} is given twice; for several values, write --set '{name}=[A,B]'")
-        settings[name] = _value(text)
+        is_list = "," in text and not text.startswith(("[", "{", '"', "'"))
+        settings[name] = _value(f"[{text}]" if is_list else text)
     return settings
 
 
 def _value(text: str) -> Any:
-    """A value as a suite file would write it, except that text needs no quotes."""
+    """A value as a suite file would write it, or Python's True, False or None. Text needs no quotes."""
+    if text.lower() in CONSTANTS:
+        return CONSTANTS[text.lower()]
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> None:
     folder = options.out / "plots" / store.safe_name(results.sweep["suite"]["name"])
     summary = analysis.summarise(results)
     paths = analysis.publish(results, folder, options.baseline, summary)
-    print(analysis.terminal_report(results, summary), end="\n\n")
+    print(analysis.terminal_report(results, summary, options.baseline), end="\n\n")
     print("Wrote", *paths, sep="\n  ")
 
 

@@ -26,7 +26,7 @@ AFTER = """
 assert state() == before
 assert len(frame) == 8 and (frame["status"] == "ok").all() and by_depth.shape == (2, 2)
 assert isinstance(figure, matplotlib.figure.Figure)
-assert mine[["model", "status"]].values.tolist() == [["<notebook>:SumConv", "ok"]] * 2
+assert mine[["model", "status"]].values.tolist() == [["main:SumConv", "ok"]] * 2
 assert any("undirected" in note for note in mine.attrs["notes"])
 swept = frame.set_index("key").loc[row["key"]]
 assert (swept["curve"], swept["depth"], swept["seed"]) == ("gcn", 4, 1)

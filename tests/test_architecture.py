@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "bench"
-COMMANDS = ["__main__", "depth", "report", "fetch", "__init__", "api", "command"]
+COMMANDS = ["__main__", "depth", "report", "fetch", "__init__", "api"]
 PARTS = ["runner", "analysis", "training", "measures", "models", "data", "ops", "suite", "store", "catalogue"]
-TOP_DOWN = [*COMMANDS, *PARTS, "errors"]
+TOP_DOWN = [*COMMANDS, *PARTS, "command", "errors"]
 
 
 def parts_imported_by(path):

@@ -55,6 +55,7 @@ def run(arguments):
         ("--scheduler tcp://127.0.0.1:0 --jobs 2", "does not apply with a scheduler"),
         ("--scheduler tcp://127.0.0.1:0 --device cuda:0", "auto, cpu or cuda"),
         ("--models absent.py:Net", "does not exist"),
+        ("--models torch_geometric.nn:gcn --dry-run --device cpu", "unknown class 'gcn'"),
         ("--out nodes.csv --device cpu", "cannot write"),
         pytest.param(
             "--device cuda",
@@ -117,6 +118,20 @@ def test_a_sweep_from_start_to_end_and_again(tmp_path):
     assert again.returncode == 0 and "4 on file, 0 to do" in again.stdout
     assert (results / "runs.csv").read_bytes() == before
     assert "pandas" in imported and not imported & {"torch", "matplotlib"}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("False", False), ("None", None), ("16,64", [16, 64]), ("max", "max"), ('"a,b"', "a,b")],
+)
+def test_a_value_means_what_it_does_in_python(text, value):
+    args = depth.parser().parse_args(["--set", f"arguments.x={text}"])
+    assert depth._settings(args) == {"arguments.x": value}
+
+
+def test_gine_is_refused_without_edge_features(data_dir):
+    with pytest.raises(InputError, match="gine needs edge features"):
+        depth.main(["--dataset", "proteins", "--models", "gin,gine", "--dry-run"])
 
 
 def test_the_listing_names_every_command_suite_and_model(capsys):

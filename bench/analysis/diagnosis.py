@@ -67,7 +67,8 @@ def diagnose(runs: pd.DataFrame, layers: pd.DataFrame) -> tuple[str, str]:
     votes = Counter(case.verdict for case in cases).most_common()
     verdict, count = votes[0]
     tally = ", ".join(f"{count} {verdict}" for verdict, count in votes)
-    if 2 * count <= len(cases):
+    some_dead = verdict == "healthy" and not all(case.fits and not case.diverged for case in cases)
+    if some_dead or 2 * count <= len(cases):
         return "unclear", f"The seeds disagree ({tally}): {_scores(cases)}."
     evidence = _evidence(verdict, [case for case in cases if case.verdict == verdict])
     return verdict, f"{evidence} (seeds: {tally})." if len(votes) > 1 else f"{evidence}."

@@ -11,6 +11,7 @@ from bench.analysis.formats import as_latex, as_markdown
 from bench.analysis.study import find_baseline, studies
 from bench.analysis.summary import summarise
 from bench.analysis.tables import tables
+from bench.catalogue.settings import SETTINGS
 from bench.errors import InputError
 from bench.store import Results, writable, write_table
 from bench.store.files import replacing
@@ -32,6 +33,8 @@ def plot(frame: pd.DataFrame) -> "Figure":
         raise InputError(f"the frame mixes the splits {', '.join(frame['split'].unique())}; keep one")
     runs = frame.copy()
     runs.attrs = {}  # pandas copies attrs deeply at every step
+    if "sweep" not in frame.attrs:
+        runs["curve"] = _told_apart(runs)
     results = Results(frame.attrs.get("sweep", {}), runs, pd.DataFrame(), pd.DataFrame())
     scored = [study for study in studies(results) if study.points]
     if not scored:
@@ -40,6 +43,17 @@ def plot(frame: pd.DataFrame) -> "Figure":
     from bench.analysis.figures.accuracy import accuracy, overview
 
     return accuracy(scored[0]) if len(scored) == 1 else overview(scored)
+
+
+def _told_apart(runs: pd.DataFrame) -> pd.Series:
+    """runs.csv holds many sweeps, so one name may stand for rows that must not be averaged together."""
+    settings = runs.filter(items=list(SETTINGS)).convert_dtypes().astype(object)
+    differs = settings.groupby([runs["dataset"], runs["curve"]]).transform("nunique", dropna=False) > 1
+    labels = (
+        ", ".join(f"{name}={value}" for name, value in row[differ].items())
+        for (_, row), (_, differ) in zip(settings.iterrows(), differs.iterrows(), strict=True)
+    )
+    return runs["curve"] + [f" ({label})" if label else "" for label in labels]
 
 
 def draw_accuracy(results: Results, folder: Path) -> list[Path]:

@@ -5,16 +5,18 @@ from itertools import groupby
 import pandas as pd
 
 from bench.analysis.formats import as_text, paragraph
-from bench.analysis.study import Study, studies
-from bench.analysis.tables import published_table, score_table
+from bench.analysis.study import Study, find_baseline, studies
+from bench.analysis.tables import difference_table, published_table, score_table
 from bench.store import Results
 
 
-def terminal_report(results: Results, summary: pd.DataFrame) -> str:
-    """For each data set: accuracy by curve and depth, the diagnoses, and the published figures."""
+def terminal_report(results: Results, summary: pd.DataFrame, baseline: str | None = None) -> str:
+    """For each data set: the scores, their differences if asked, the diagnoses and published figures."""
     parts = []
     for study in studies(results):
         scores = [score_table(study), score_table(study, "test_auc")]
+        if baseline is not None:
+            scores.append(difference_table(study, find_baseline(results, baseline)))
         parts += [as_text(table) for table in scores if table.rows]
         if study.points:
             parts.append(_diagnoses(study, summary))

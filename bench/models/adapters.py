@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from bench.models.convolutions import Convolution
@@ -80,9 +81,9 @@ class UserNetwork(Network):
     def forward(self, x: Features, graph: Graph) -> Tensor:
         graph = self.thinned(graph)
         out = self.call(self.module, x, graph)
-        if graph.members is not None and isinstance(out, Tensor) and len(out) == len(graph.batch):
-            return graph.pool(out, self.design["readout"])  # it scores nodes, as PyG's own models do
-        return out
+        # For a set of graphs, PyG's own models still score the nodes.
+        self.pools_itself = graph.members is None or not torch.is_tensor(out) or len(out) != len(graph.batch)
+        return out if self.pools_itself else graph.pool(out, self.design["readout"])
 
     def weights_by_layer(self) -> dict[int, nn.Module]:
         return dict(enumerate(self.layers, 1)) if len(self.layers) == self.design.depth else {}

@@ -19,7 +19,7 @@ from typing import Any
 
 import cloudpickle
 
-from bench.errors import InputError
+from bench.errors import InputError, unknown
 
 _GENERATED = "_(propagate|edge_updater)"  # how the names of the modules that PyG generates end
 _imported: dict[str, dict[str, ModuleType]] = {}  # by digest: the modules made from a snapshot
@@ -42,7 +42,7 @@ class Plugin:
         sys.modules.update(_imported.get(self.digest, {}))
         sys.meta_path.insert(0, finder)
         try:
-            yield pickle.loads(self.pickled) if self.pickled else pkgutil.resolve_name(self.target)
+            yield pickle.loads(self.pickled) if self.pickled else _resolve(self.target)
         finally:
             sys.meta_path.remove(finder)
             _imported[self.digest] = finder.take_modules()
@@ -75,6 +75,19 @@ def snapshot(model: str | type) -> Plugin:
             return Plugin(model, _digest([file.read_bytes() for file in files]))
         _follow(module, [top.parent, Path.cwd()], sources)
     return Plugin(f"{module}:{name}", _digest([text for _, (_, text) in sorted(sources.items())]), sources)
+
+
+def _resolve(target: str) -> Any:
+    place, _, name = target.partition(":")
+    module = importlib.import_module(place)
+    if not hasattr(module, name.partition(".")[0]):
+        classes = [
+            key
+            for key, value in vars(module).items()
+            if isinstance(value, type) and hasattr(value, "forward")
+        ]
+        raise unknown("class", name, classes)
+    return pkgutil.resolve_name(target)
 
 
 def _digest(texts: list[bytes]) -> str:

@@ -23,6 +23,7 @@ def run(suite: Suite, out: Path, options: Options, typed: str, dry_run: bool) ->
     sweep = Sweep(suite, out, options, typed, say)
     _show_plan(sweep)
     if dry_run:
+        sweep.check()
         _show_costs(sweep)
         return command.DONE
     for folder in (sweep.folder, sweep.plots):

@@ -35,6 +35,7 @@ class Plan:
         """What was understood of the data, and which models leave part of it unused."""
         models = dict.fromkeys(curve.model for curve in self.suite.curves)
         blind = [model for model in models if not parse(model).uses_weights]
+        yield from self.suite.notes
         for name, dataset in self.datasets.items():
             yield from (f"{name}: {note}" for note in dataset.notes)
             if dataset.weighted and blind:
@@ -50,6 +51,9 @@ def make_plan(suite: Suite, options: Options, classes: Mapping[str, type]) -> Pl
         if name.is_plugin
     }
     datasets = _load(suite, options)
+    for dataset in datasets.values():
+        if dataset.edge_features is None and any(name.base == "gine" for name in names.values()):
+            raise InputError(f"gine needs edge features, and {dataset.name} has none; gin needs none")
     runs = [
         (run.key(dataset.digest, sources[run.model].digest if run.model in sources else ""), run)
         for name, dataset in datasets.items()

@@ -78,6 +78,12 @@ class Sweep:
                 self._store.save(row, reply.layers, reply.embedding)
                 yield task, reply
 
+    def check(self) -> None:
+        """Try users' models as `run` would, and train nothing."""
+        if self.todo and self.plan.plugins:
+            with closing(self._pool()) as pool:
+                self._check_plugins(pool)
+
     def has_results(self) -> bool:
         return any(key in self._store.done for key, _ in self.plan.runs)
 
@@ -111,7 +117,7 @@ class Sweep:
     def _check_plugins(self, pool: work.Pool) -> None:
         """A crash is no refusal: the runs will record it, and the other models go on."""
         tasks = {(t.run.dataset, t.run.curve): t for t in self.todo if t.run.model in self.plan.plugins}
-        for _, reply in pool.map(work.check, tasks.values()):
+        for _, reply in list(pool.map(work.check, tasks.values())):  # no worker is stopped in mid-job
             self._heed(reply)
 
     def _heed(self, reply: work.Reply) -> None:

@@ -31,6 +31,9 @@ class Layers:
         grid = {
             name: values for name, values in (self.shared | own | self.options).items() if name in applies
         }
+        if "arguments" in grid and "arguments" in self.options:  # an option adds to the suite's own
+            written = (self.shared | own).get("arguments", [{}])
+            grid["arguments"] = [old | new for old in written for new in self.options["arguments"]]
         plotted = [name for name, values in grid.items() if len(values) > 1 and name not in self.pick]
         groups: dict[str, list[Settings]] = {}
         for values in itertools.product(*grid.values()):

@@ -61,6 +61,7 @@ class Suite:
     seeds: int
     baseline: str | None
     curves: tuple[Curve, ...]
+    notes: tuple[str, ...] = ()  # what was asked for and left out
 
     def runs(self, dataset: str, split: str) -> list[Run]:
         return [
@@ -73,5 +74,5 @@ class Suite:
 
     def resolved(self) -> dict[str, Any]:
         """The suite as sweep.json holds it. The data sets are described beside it."""
-        plain = {name: value for name, value in vars(self).items() if name != "datasets"}
+        plain = {name: value for name, value in vars(self).items() if name not in ("datasets", "notes")}
         return json.loads(json.dumps(plain, default=asdict))

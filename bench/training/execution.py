@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from bench.catalogue.models import parse
-from bench.errors import InputError
 from bench.measures import Meter, sample_embedding
 from bench.models.building import build
 from bench.models.network import Network
@@ -56,10 +55,7 @@ def prepared(run: Run, inputs: Inputs, device: str) -> Iterator[tuple[Network, T
     plugin = inputs.plugin.imported() if inputs.plugin else nullcontext()
     with isolated(run.seed, device), plugin as user_class, isolated(run.seed, device):
         task = task_for(run, inputs, device)
-        name = parse(run.model)
-        if name.base == "gine" and not task.design.edge_channels:
-            raise InputError(f"gine needs edge features, and {inputs.dataset.name} has none")
-        yield build(name, task.design, user_class).to(device), task
+        yield build(parse(run.model), task.design, user_class).to(device), task
 
 
 def _train_and_measure(run: Run, model: Network, task: Task) -> Outcome:

@@ -35,10 +35,15 @@ def check(run: Run, inputs: Inputs) -> list[str]:
         with isolated(run.seed, "cpu"), inputs.plugin.imported() as cls:
             if not (isinstance(cls, type) and issubclass(cls, nn.Module)):
                 raise InputError("it is not a subclass of torch.nn.Module")
+        outputs = []
         for depth in (1, 2):
             with prepared(replace(run, depth=depth), inputs, "cpu") as (model, task):
+                _require_registered_layers(model)
                 _take_step(model, task)
+                outputs.append(task.whole.scores(model.eval()))
                 notes = _limits(run, cls, model, task)
+        if torch.equal(*outputs):
+            notes.insert(0, "is the same network at depths 1 and 2: see that it makes num_layers steps")
     except (Exception, SystemExit) as error:
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         hint = f"; {CONVENTION}" if isinstance(error, TypeError) and "argument" in cause else ""
@@ -46,6 +51,23 @@ def check(run: Run, inputs: Inputs) -> list[str]:
             f"{run.model}{_place(error, cls, inputs)}: {' '.join(cause.split())}{hint}"
         ) from error
     return [f"{run.model} {note}" for note in notes]
+
+
+def _require_registered_layers(model: Network) -> None:
+    known = set(model.parameters())
+    for module in model.modules():
+        for name, value in vars(module).items():
+            held = (
+                value.values()
+                if isinstance(value, dict)
+                else value
+                if isinstance(value, list | tuple)
+                else ()
+            )
+            if any(isinstance(layer, nn.Module) and set(layer.parameters()) - known for layer in held):
+                raise InputError(
+                    f"the layers in self.{name} would never train: keep them in an nn.ModuleList"
+                )
 
 
 def _take_step(model: Network, task: Task) -> None:
@@ -76,6 +98,8 @@ def _limits(run: Run, cls: type, model: Network, task: Task) -> list[str]:
         raise InputError(
             f"{stack_only[0]} needs our layer stack: give a single convolution, not a whole model"
         )
+    if run.settings.get("readout", neutral["readout"]) != neutral["readout"] and model.pools_itself:
+        raise InputError("it pools the nodes itself, so readout would have no effect")
     if "dropout" not in parameters_of(cls):
         notes.append("takes no `dropout` argument, so that setting does not reach it")
     states: list[Tensor] = []

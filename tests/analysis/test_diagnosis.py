@@ -88,8 +88,8 @@ def test_a_model_without_layer_rows_is_judged_by_its_scores():
 
 def test_seeds_need_a_majority_and_crashes_have_no_vote():
     crash, none = {"status": "failed", "train_acc": None, "val_acc": None}, pd.DataFrame()
-    verdict, evidence = diagnose(runs_of({}, DEAD, {}, crash, crash), none)
-    assert verdict == "healthy" and "2 healthy, 1 untrained" in evidence
+    verdict, evidence = diagnose(runs_of(DEAD, DEAD, {}, crash, crash), none)
+    assert verdict == "untrained" and "2 untrained, 1 healthy" in evidence
     verdict, evidence = diagnose(runs_of({}, DEAD), none)
     assert verdict == "unclear" and "1 healthy, 1 untrained" in evidence
     assert diagnose(runs_of(crash), none) == ("unclear", "No run finished.")
@@ -162,3 +162,8 @@ def test_the_usual_deep_gcn_is_untrained_and_the_shallow_one_healthy(cora):
     verdict, evidence = diagnose(*trained(cora, "gcn", 16, epochs=60))
     assert verdict == "untrained" and "weights vanished" in evidence
     assert diagnose(*trained(cora, "gcn", 2))[0] == "healthy"
+
+
+def test_a_cell_with_a_dead_seed_is_not_healthy():
+    verdict, evidence = diagnose(runs_of({}, {}, DEAD), pd.DataFrame())
+    assert verdict == "unclear" and "2 healthy, 1 untrained" in evidence

@@ -130,3 +130,15 @@ def test_figures_with_nothing_to_show_are_left_out(made_up):
     drawn = {kind: draw(studies(results)[0]) for kind, draw in FIGURES.items()}
     assert {kind for kind, figure in drawn.items() if figure} == {"accuracy", "curves", "auc", "wl"}
     assert heights(drawn["wl"].axes[0], marker="o") == [30, 90, 90]
+
+
+def test_rows_of_other_settings_are_another_curve(made_up):
+    runs = made_up(["gcn"], seeds=4).runs
+    texts = legend_texts(plot(runs.assign(epochs=np.where(runs["seed"] < 2, 5, 200), lr=0.01)))
+    assert {"gcn (epochs=5)", "gcn (epochs=200)"} <= set(texts)
+
+
+@pytest.mark.parametrize("kind", ["embeddings", "smoothness"])
+def test_jumping_knowledge_is_not_shown_as_its_last_layer_unexplained(made_up, kind):
+    (study,) = studies(made_up(["jk"], [2, 8], details=True))
+    assert any("all its layers" in text for text in legend_texts(FIGURES[kind](study)))

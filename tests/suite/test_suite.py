@@ -157,3 +157,14 @@ def test_bad_files_are_refused(load, text, message):
 def test_a_path_may_hold_plus_signs_and_colons():
     name = parse("C:/c++/mine.py:Conv+residual")
     assert (name.base, name.remedies) == ("C:/c++/mine.py:Conv", ("residual",))
+
+
+def test_an_extra_argument_adds_to_the_suites_own(load):
+    sweep = load('[curves."mine.py:Net"]\narguments = { a = 1, b = 2 }', settings={"arguments.b": 3})
+    assert values(sweep, "arguments") == {"mine.py:Net": [{"a": 1, "b": 3}]}
+
+
+def test_depths_that_a_model_lacks_are_left_out_with_a_note():
+    sweep = suite.load("proteins", depths="1,2")
+    assert [curve.name for curve in sweep.curves] == ["gin", "gcn", "sage", "mlp"]
+    assert "diffpool needs a depth of at least 3" in sweep.notes[0]

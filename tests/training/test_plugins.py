@@ -73,9 +73,10 @@ def test_a_file_saved_on_windows_runs_the_same(job, write):
     assert rows[0]["val_loss"] == rows[1]["val_loss"]
 
 
-def test_a_model_without_probe_or_dropout_is_told_so(job, write):
+def test_a_model_without_probe_dropout_or_depth_is_told_so(job, write):
     notes = "\n".join(training.check(*job(write())))
     assert "takes no `dropout`" in notes and "x = self.probe(x)" in notes
+    assert "the same network at depths 1 and 2" in notes
     assert training.execute(*job(write())).layers == []
 
 
@@ -92,7 +93,12 @@ def test_a_model_without_probe_or_dropout_is_told_so(job, write):
         ("* SCALE", "* missing", r"random.py, line 10\): NameError"),
         ("import torch", "import torch, absent", r"random.py, line 1\): ModuleNotFoundError"),
         ("def forward", "def def", r"random.py, line 9: invalid syntax"),
-        ("class Net", "class Other", "has no attribute 'Net'"),
+        ("class Net", "class Other", "unknown class 'Net'; choose from Other"),
+        (
+            "super().__init__()",
+            "super().__init__(); self.more = [torch.nn.Linear(1, 1)]",
+            "self.more would never train",
+        ),
     ],
 )
 def test_a_mistake_is_reported_with_its_line(job, write, old, new, message):
@@ -108,6 +114,15 @@ def test_a_remedy_that_would_do_nothing_is_refused(job, model, message):
     assert training.check(*job("torch_geometric.nn:GCN+ppr")) == []
     with pytest.raises(InputError, match=message):
         training.check(*job(f"torch_geometric.nn:{model}"))
+
+
+def test_a_readout_that_would_do_nothing_is_refused(job, write, graphs):
+    pooling = NET.replace("edge_index)", "edge_index, batch)").replace(
+        "self.linear(x)", "self.linear(x[batch.unique()])"
+    )
+    assert training.check(*job("torch_geometric.nn:GIN", dataset=graphs, readout="max")) == []
+    with pytest.raises(InputError, match="pools the nodes itself"):
+        training.check(*job(write(pooling), dataset=graphs, readout="max"))
 
 
 @pytest.mark.parametrize("model", ["nowhere.py:Net", "nowhere:Net"])

@@ -10,9 +10,12 @@ import numpy as np
 import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from PIL import Image
 
 from bench.analysis.formats import one_line
+from bench.analysis.study import Study
+from bench.catalogue.models import parse
 
 WIDTH = 7.2  # inches: the text of a two-column paper
 DPI = 130
@@ -80,6 +83,13 @@ def legend(figure: Figure, curves: Sequence[Entry], keys: Sequence[Entry] = ()) 
         figure.legend(
             handles, texts, ncols=columns, loc="lower center", bbox_to_anchor=anchor, borderaxespad=0
         )
+
+
+def joined_key(study: Study) -> list[Entry]:
+    """Without it, a collapsed last layer would make jumping knowledge look over-smoothed."""
+    if not any("jk" in parse(curve.model).remedies for curve in study.scored_curves):
+        return []
+    return [(Line2D([], [], linestyle="none"), "jk classifies from all its layers; only the last is shown")]
 
 
 def _columns(entries: Sequence[Entry]) -> int:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bench.analysis.figures.canvas import FAINT, WIDTH, label, legend, sheet, themed
+from bench.analysis.figures.canvas import FAINT, WIDTH, joined_key, label, legend, sheet, themed
 from bench.analysis.study import Study
 
 DEPTHS = (2, 8, 32)
@@ -56,7 +56,7 @@ def embeddings(study: Study) -> Figure | None:
         (Line2D([], [], **_look(number, 4.5)), label(names[number] if names else f"class {number}", 28))
         for number in labels
     ]
-    legend(figure, entries if len(entries) <= NAMED_CLASSES else [])
+    legend(figure, entries if len(entries) <= NAMED_CLASSES else [], joined_key(study))
     return figure
 
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from bench.analysis.diagnosis import last_hidden
-from bench.analysis.figures.canvas import legend, sheet, themed
+from bench.analysis.figures.canvas import joined_key, legend, sheet, themed
 from bench.analysis.figures.lines import curve_entries, draw_line, hollow_key, set_depth_axis
 from bench.analysis.study import Study
 from bench.analysis.styles import DepthAxis, styles
@@ -65,7 +65,7 @@ def by_depth(study: Study) -> Figure | None:
     for ax in grid[-1]:
         ax.set_xlabel("Depth")
     hollow = any(points["hollow"].any() for points in study.points.values())
-    legend(figure, curve_entries(looks, study.points), [hollow_key()] if hollow else [])
+    legend(figure, curve_entries(looks, study.points), [hollow_key()] * hollow + joined_key(study))
     return figure
 
 
