@@ -6,6 +6,10 @@ from pathlib import Path
 
 from bench import store
 
+# All figures of all suites would take the committed results past 10 MB.
+SCORES = ["*-accuracy.png", "*-auc.png", "*-curves.png", "*-wl.png", "overview.png"]
+FIGURES = {"depth": ["*.png", "report.html"], "causes": ["*.png"], "datasets": SCORES}
+
 
 def keep(suite: str) -> None:
     results, plots = Path("results", suite), Path("plots", suite)
@@ -21,8 +25,9 @@ def keep(suite: str) -> None:
         (kept_results / name).write_text("".join([header, *rows]), encoding="utf-8")
     for name in ("summary.csv", "sweep.json"):
         shutil.copy(results / name, kept_results)
-    for path in [*plots.glob("*.png"), *([plots / "report.html"] if suite == "depth" else [])]:
-        shutil.copy(path, kept_plots)
+    for pattern in FIGURES.get(suite, [*SCORES, "*-smoothness.png"]):
+        for path in plots.glob(pattern):
+            shutil.copy(path, kept_plots)
 
 
 if __name__ == "__main__":
