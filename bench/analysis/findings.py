@@ -36,7 +36,9 @@ def _leader(study: Study, profiles: Sequence[Profile]) -> Iterator[str]:
     low, high = min(leader.chosen_depths), max(leader.chosen_depths)
     where = f"depth {low}" if low == high else f"the depths that validation chose ({low} to {high})"
     rank = "validates best, and " if len(profiles) > 1 else ""
-    sentence = f"{leader.curve} {rank}scores {leader.chosen.percent()}% on the test set at {where}."
+    sentence = (
+        f"{_listed([leader.curve])} {rank}scores {leader.chosen.percent()}% on the test set at {where}."
+    )
     rivals = defaultdict(list)
     for name, difference in comparisons.differences_at_best(study, leader.curve).items():
         rivals[difference.verdict].append(name)
@@ -56,10 +58,10 @@ def _depth(study: Study, profiles: Sequence[Profile], diagnoses: pd.Series) -> I
             steady[profile.deepest].append(profile.curve)
             continue
         remark = ", which is a tie" if profile.change.verdict == "tie" else ""
-        if profile.at_deepest.mean <= (study.facts.get("constant_acc") or 0):
+        if round(profile.at_deepest.mean - (study.facts.get("constant_acc") or 0), 3) <= 0:
             remark = ", no better than a constant prediction"
         yield (
-            f"{profile.curve} holds to depth {profile.holds_to}. From {profile.chosen.percent()}% at its "
+            f"{_listed([profile.curve])} holds to depth {profile.holds_to}. From {profile.chosen.percent()}% at its "
             f"chosen depths it goes to {profile.at_deepest.percent()}% at depth {profile.deepest}"
             f"{remark}. The diagnosis there: {diagnoses[profile.curve, profile.deepest]}."
         )
@@ -77,7 +79,7 @@ def _published(study: Study) -> Iterator[str]:
         worst = max(found, key=lambda each: abs(each.difference))
         yield (
             f"Our means are within {100 * AGREEMENT:g} point of {close} of "
-            f"{plural(len(found), 'published figure')}. The widest gap is {worst.curve.name} at depth "
+            f"{plural(len(found), 'published figure')}. The widest gap is {_listed([worst.curve.name])} at depth "
             f"{worst.depth}: {worst.ours.percent()}% against {worst.theirs:.1%}."
         )
 
@@ -109,5 +111,6 @@ def _caveats(study: Study) -> Iterator[str]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    *rest, last = names
+    """'a, b and c'. A name of several words is quoted, since it may hold a comma of its own."""
+    *rest, last = (f"“{name}”" if " " in name else name for name in names)
     return f"{', '.join(rest)} and {last}" if rest else last

@@ -72,7 +72,7 @@ def _settings(curves: Sequence[dict[str, Any]]) -> tuple[str, list[tuple[str, st
     }
 
     def written(settings: dict[str, Any], skip: Mapping[str, Any]) -> str:
-        pairs = ((name, value) for name, value in settings.items() if name not in skip)
+        pairs = ((name, value) for name, value in settings.items() if name not in skip and value is not None)
         return ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in pairs)
 
     own = [(c["name"], c["model"], [written(each, shared) for each in c["candidates"]]) for c in curves]

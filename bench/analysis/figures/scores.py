@@ -76,7 +76,7 @@ class ScorePanels:
                 ax.axhline(level, **CONSTANT)
         margin = max(0.06 * (high - low), 2 - (high - low) / 2)  # 4 points at least, or noise looks like news
         axes[0].set_ylim(low - margin, min(high + margin, 100 + 0.06 * (high - low + margin)))
-        axes[0].yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        axes[0].yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=3))
 
     def _details(self, ax: Axes, curve: Curve, x: np.ndarray, bars: bool) -> np.ndarray:
         """Draw all of a curve but its means, and return those in percent."""
@@ -91,8 +91,9 @@ class ScorePanels:
                 ax.vlines(x, low, high, color=colour, linewidth=0.8)
                 handle: Line2D | Patch = Line2D([], [], color=INK, linestyle="none", marker="|", markersize=9)
             else:
-                ax.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0)
-                handle = Patch(color=INK, alpha=0.16, linewidth=0)
+                alpha = 0.16 if points["n"].median() > 3 else 0.06  # or few seeds' bands bury the lines
+                ax.fill_between(x, low, high, color=colour, alpha=alpha, linewidth=0)
+                handle = Patch(color=INK, alpha=alpha, linewidth=0)
             self.keys["interval"] = handle, "95% Student-t interval of the mean"
         if points["hollow"].any():
             self.keys["hollow"] = hollow_key()
