@@ -61,8 +61,9 @@ def _depth(study: Study, profiles: Sequence[Profile], diagnoses: pd.Series) -> I
         if round(profile.at_deepest.mean - (study.facts.get("constant_acc") or 0), 3) <= 0:
             remark = ", no better than a constant prediction"
         yield (
-            f"{_listed([profile.curve])} holds to depth {profile.holds_to}. From {profile.chosen.percent()}% at its "
-            f"chosen depths it goes to {profile.at_deepest.percent()}% at depth {profile.deepest}"
+            f"{_listed([profile.curve])} holds to depth {profile.holds_to}. "
+            f"From {profile.chosen.percent()}% at its chosen depths it goes to "
+            f"{profile.at_deepest.percent()}% at depth {profile.deepest}"
             f"{remark}. The diagnosis there: {diagnoses[profile.curve, profile.deepest]}."
         )
     for depth, names in steady.items():
@@ -79,8 +80,8 @@ def _published(study: Study) -> Iterator[str]:
         worst = max(found, key=lambda each: abs(each.difference))
         yield (
             f"Our means are within {100 * AGREEMENT:g} point of {close} of "
-            f"{plural(len(found), 'published figure')}. The widest gap is {_listed([worst.curve.name])} at depth "
-            f"{worst.depth}: {worst.ours.percent()}% against {worst.theirs:.1%}."
+            f"{plural(len(found), 'published figure')}. The widest gap is {_listed([worst.curve.name])} "
+            f"at depth {worst.depth}: {worst.ours.percent()}% against {worst.theirs:.1%}."
         )
 
 

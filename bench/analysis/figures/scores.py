@@ -18,7 +18,7 @@ from bench.analysis.study import Curve, Study
 from bench.analysis.styles import DepthAxis, Style
 
 BARS_UP_TO = 10  # depths; more would crowd error bars, so they get bands
-SEED: dict[str, Any] = {"linestyle": "none", "marker": ".", "markersize": 5, "markeredgewidth": 0}
+SEED: dict[str, Any] = {"linestyle": "none", "marker": ".", "markersize": 4.5, "markeredgewidth": 0}
 DIVERGED: dict[str, Any] = {"linestyle": "none", "marker": "x", "markersize": 4, "markeredgewidth": 0.8}
 PUBLISHED: dict[str, Any] = {"linestyle": "none", "marker": "_", "markersize": 12, "markeredgewidth": 1.6}
 CONSTANT: dict[str, Any] = {"color": "#777777", "linestyle": (0, (1, 2)), "linewidth": 1}
@@ -117,8 +117,6 @@ class ScorePanels:
         for text, (chosen, look) in marks.items():
             if chosen.any():
                 y = 100 * runs.loc[chosen, self.score]
-                ax.plot(
-                    x[runs.loc[chosen, "depth"]], y, color=self.looks[curve.name].colour, alpha=0.6, **look
-                )
+                ax.plot(x[runs.loc[chosen, "depth"]], y, color=self.looks[curve.name].colour, **look)
                 self.shown += list(y)
                 self.keys[text] = Line2D([], [], color=INK, **look), text
