@@ -17,19 +17,21 @@ _PRODUCTS = {
     "diffpool": 2.0,
 }  # a layer's cost, in GCN layers
 _PLUGIN_SLOWDOWN = 7
+_PATIENCES = 6  # a run that stops early lasts about so many times its patience
 
 
 def seconds(run: Run, dataset: Dataset) -> float:
-    """On one core of the machine in docs/performance.md, if no epoch is saved by patience."""
+    """On one core of the machine in docs/performance.md."""
     name, (nodes, entries, features, width) = parse(run.model), _sizes(run, dataset)
     hidden = run.settings.get("hidden", len(dataset.classes))
+    epochs = min(run.settings["epochs"], _PATIENCES * run.settings["patience"] or run.settings["epochs"])
     steps = 1 if dataset.task == "node" else 1 + len(dataset.labels) / run.settings["batch_size"]
     layer = 4e-11 * nodes * width * (width + 16) + 1.2e-10 * entries * width + 3e-5 * steps
     if name.base == "sgc":
-        return run.settings["epochs"] * 1e-9 * features + run.depth * 1e-8 * features
+        return epochs * 1e-9 * features + run.depth * 1e-8 * features
     layer *= _PLUGIN_SLOWDOWN if name.is_plugin else _PRODUCTS.get(name.base, 1)
     first = (3e-10 if name.is_plugin else 1e-10) * features * hidden
-    return run.settings["epochs"] * (first + 5e-4 * steps + (run.depth - 0.9) * layer)
+    return epochs * (first + 5e-4 * steps + (run.depth - 0.9) * layer)
 
 
 def memory(run: Run, dataset: Dataset) -> int:

@@ -5,6 +5,7 @@ from itertools import product
 import pandas as pd
 
 from bench.catalogue.models import MODELS, REMEDIES
+from tests.speed.commands import COMMANDS, SWEEPS, workplace
 from tests.speed.timing import Cell, Generated, epoch_ms, ms_and_peak_mb, product_ms
 
 FIVE = ("gcn", "sage", "gat", "jk", "appnp")
@@ -108,4 +109,22 @@ def graphs():
     yield at_least("DiffPool: times PyG's dense form", ratios["diffpool"].min(), 5)
 
 
-SECTIONS = {section.__name__: section for section in (headline, inputs, scaling, layers, graphs)}
+def features():
+    """Whole commands and API calls from a cold process, in seconds."""
+    with workplace() as place:
+        table = pd.DataFrame({case: place.sweep_seconds(**options) for case, options in SWEEPS.items()}).T
+        show(table)
+        others = pd.Series({name: place.seconds(*command) for name, command in COMMANDS.items()})
+        show(others)
+        one, two = (
+            place.sweep_seconds(api=False, depths="6-10", seeds=2, jobs=jobs)["command"] for jobs in (1, 2)
+        )
+    yield at_most("--help, seconds", others["--help"], 0.5)
+    yield at_most("a repeated sweep, seconds", table["repeated"].max(), 3)
+    yield at_most("PageRank diffusion of PubMed, seconds", others["ppr: pubmed"], 30)
+    print(
+        f"a 50-run sweep takes {one:.0f} s on one worker and {two:.0f} s on two, start-up and figures included"
+    )
+
+
+SECTIONS = {section.__name__: section for section in (headline, inputs, scaling, layers, graphs, features)}
