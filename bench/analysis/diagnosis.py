@@ -19,6 +19,7 @@ from bench.catalogue.models import parse
 # nodes a class of these splits by heart. It cannot do so with most of a graph, or with a set of graphs.
 FEW_LABELS = ("random", "public", "development")
 FIT_OF_FEW, FIT_OF_MANY = 0.5, 0.1
+FULL_FIT_OF_FEW = 0.85  # what `healthy` asks
 FIRST_LAYERS = 4  # a little propagation helps, so the probe is compared with the best of these
 SPREAD_LEFT, ENERGY_LEFT = 0.5, 0.1  # of the first layer's value, after smoothing
 PROBE_FALL = 0.05
@@ -34,17 +35,17 @@ OPENINGS = {
     "untrained": "Does not fit",
     "overfit": "Fits what does not carry over",
     "healthy": "Fits",
-    "unclear": "Fits, but trails its own first layers",
+    "unclear": "Fits only in part, or trails its own first layers",
 }
 
 Row = dict[str, Any]
 
 
-def fits(runs: pd.DataFrame) -> pd.Series:
+def fits(runs: pd.DataFrame, of_few: float = FIT_OF_FEW) -> pd.Series:
     """Whether each run fitted its training set, at the reported epoch or at the last."""
     few = runs["split"].isin(FEW_LABELS).to_numpy() & np.isnan(_numbers(runs, "batch_size"))
     majority = np.nan_to_num(_numbers(runs, "train_majority"))
-    needed = majority + np.where(few, FIT_OF_FEW, FIT_OF_MANY) * (1 - majority)
+    needed = majority + np.where(few, of_few, FIT_OF_MANY) * (1 - majority)
     return pd.Series(
         np.fmax(_numbers(runs, "train_acc"), _numbers(runs, "last_train_acc")) >= needed, runs.index
     )
@@ -110,6 +111,7 @@ class Case:
 
     diverged: bool
     fits: bool
+    fits_fully: bool
     has_edges: bool
     train: float  # at the reported epoch or the last, whichever is higher
     val: float
@@ -135,7 +137,7 @@ class Case:
             return "untrained"
         if self.train - self.val >= max(LEAST_GAP, (self.train - self.majority) / 2):
             return "overfit"
-        return "unclear" if behind_probe > SHORTFALL else "healthy"
+        return "unclear" if behind_probe > SHORTFALL or not self.fits_fully else "healthy"
 
 
 def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
@@ -144,7 +146,7 @@ def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
     for layer in sorted(_rows(layers, ("key", "stage"), measures), key=lambda layer: layer["layer"]):
         stages[layer["key"], layer["stage"]].append(layer)
 
-    def case(run: Row, fitted: bool) -> Case:
+    def case(run: Row, fitted: bool, fully: bool) -> Case:
         initial, trained = stages[run["key"], "init"], stages[run["key"], "trained"]
         before = {layer["layer"]: layer["weight_norm"] for layer in initial}
         weights = (_ratio(layer["weight_norm"], before.get(layer["layer"], math.nan)) for layer in trained)
@@ -153,6 +155,7 @@ def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
         return Case(
             diverged=run["status"] == "diverged",
             fits=fitted,
+            fits_fully=fully,
             has_edges=parse(run["model"]).base != "mlp",
             train=max(_known([run["train_acc"], run["last_train_acc"]])),
             val=run["val_acc"],
@@ -170,7 +173,8 @@ def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
         ("key", "model", "status"),
         ("train_acc", "last_train_acc", "val_acc", "train_majority", "last_weight_share"),
     )
-    return [case(run, fit) for run, fit in zip(rows, fits(runs), strict=True) if run["status"] != "failed"]
+    judged = zip(rows, fits(runs), fits(runs, FULL_FIT_OF_FEW), strict=True)
+    return [case(run, fitted, fully) for run, fitted, fully in judged if run["status"] != "failed"]
 
 
 def _evidence(verdict: str, cases: list[Case]) -> str:

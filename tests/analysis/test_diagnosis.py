@@ -36,6 +36,7 @@ def layers_of(initial=None, trained=None, key="k0"):
         ({"status": "diverged"}, {}, {}, "diverged"),
         ({"val_acc": 0.5}, {}, {}, "overfit"),
         ({"val_acc": 0.65}, {}, {}, "unclear"),
+        ({"train_acc": 0.8, "val_acc": 0.78}, {}, {}, "unclear"),
         (DEAD, {}, {}, "untrained"),
         (DEAD, SMOOTH, SMOOTH, "over-smoothed"),
         ({"val_acc": 0.6}, SMOOTH, SMOOTH, "over-smoothed"),

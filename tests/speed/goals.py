@@ -122,9 +122,7 @@ def features():
     yield at_most("--help, seconds", others["--help"], 0.5)
     yield at_most("a repeated sweep, seconds", table["repeated"].max(), 3)
     yield at_most("PageRank diffusion of PubMed, seconds", others["ppr: pubmed"], 30)
-    print(
-        f"a 50-run sweep takes {one:.0f} s on one worker and {two:.0f} s on two, start-up and figures included"
-    )
+    print(f"a 50-run sweep takes {one:.0f} s on one worker and {two:.0f} s on two, with start-up and figures")
 
 
 SECTIONS = {section.__name__: section for section in (headline, inputs, scaling, layers, graphs, features)}
