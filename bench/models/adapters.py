@@ -39,7 +39,8 @@ class _Caller:
         extras = {"edge_weight": edge_weight}
         if graph.members is not None:
             extras["batch"] = graph.batch
-        if graph.edge_features is not None and getattr(module, "edge_dim", True) is not None:
+        wants_features = "edge_attr" in self.takes and getattr(module, "edge_dim", True) is not None
+        if wants_features and graph.edge_features is not None:
             extras["edge_attr"] = graph.edge_features[graph.neighbours.values != 0]
         return module(dense(x), edge_index, **{name: extras[name] for name in self.takes & extras.keys()})
 
