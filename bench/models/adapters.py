@@ -51,10 +51,11 @@ class _UserConvolution(Convolution):
     def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
         nn.Module.__init__(self)
         self.module = self.cls(in_channels=inputs, out_channels=outputs, **design["arguments"])
-        self.call = _Caller(self.module)
+        self.call, self.final = _Caller(self.module), final
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
-        return self.call(self.module, x, graph)
+        out = self.call(self.module, x, graph)
+        return out if self.final else out.clone()  # the user's layer, or its gradient, may still need it
 
 
 class UserNetwork(Network):

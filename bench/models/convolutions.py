@@ -10,7 +10,10 @@ from bench.models.norms import BatchNorm
 
 
 class Convolution(nn.Module):
-    """`forward(x, graph)`: [nodes, inputs] → [nodes, outputs]. The `final` one gives class scores."""
+    """`forward(x, graph)`: [nodes, inputs] → [nodes, outputs], which the activation may then overwrite.
+
+    The `final` one gives class scores.
+    """
 
     activation = "relu"
 
@@ -30,14 +33,14 @@ class GCN(Convolution):
     """P X W + b (Kipf and Welling 2017)."""
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
-        return graph.symmetric.times(self.linear.project(x), self.linear.bias)
+        return ops.convolve(graph.symmetric, x, self.linear.weight, self.linear.bias)
 
 
 class Mean(Convolution):
     """D̃⁻¹Ã X W + b."""
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
-        return graph.mean.times(self.linear.project(x), self.linear.bias)
+        return ops.convolve(graph.mean, x, self.linear.weight, self.linear.bias)
 
 
 class SAGE(Convolution):
@@ -49,7 +52,7 @@ class SAGE(Convolution):
         self.root = Linear(inputs, outputs, design["init"], fan_in=2 * inputs)
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
-        return graph.neighbour_mean.times(self.linear.project(x), self.root(x))
+        return ops.convolve(graph.neighbour_mean, x, self.linear.weight, self.root.bias, self.root.weight)
 
 
 class GAT(Convolution):
@@ -76,21 +79,23 @@ class GIN(Convolution):
 
     def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
         super().__init__(inputs, design["hidden"], design)
-        self.norm, self.second = (
-            BatchNorm(design["hidden"], relu=True),
-            Linear(design["hidden"], outputs, design["init"]),
-        )
+        self.norm = BatchNorm(design["hidden"])
+        self.second = Linear(design["hidden"], outputs, design["init"])
         learned = design["epsilon_mode"] == "learned"
         self.epsilon = nn.Parameter(torch.tensor(design["epsilon"])) if learned else design["epsilon"]
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
-        return self.second(self.norm(self.first(x, graph), graph))
+        z, norm, second = self.first(x, graph), self.norm, self.second
+        if self.training:
+            return ops.norm_relu_linear(z, norm.weight, norm.bias, norm.moments, second.weight, second.bias)
+        return second(norm(z, graph).relu_())
 
     def first(self, x: Features, graph: Graph) -> Tensor:
-        z, bias = self.linear.project(x), self.linear.bias
+        linear = self.linear
         if isinstance(self.epsilon, float) and self.epsilon == 0 and not graph.diffused:
-            return graph.weights.times(z, bias)  # its loops add the node itself
-        return graph.neighbours.times(z, (1 + self.epsilon) * z + bias)  # type: ignore[operator]
+            return ops.convolve(graph.weights, x, linear.weight, linear.bias)  # its loops add the node itself
+        z = linear.project(x)
+        return graph.neighbours.times(z, (1 + self.epsilon) * z + linear.bias)  # type: ignore[operator]
 
 
 class GINE(GIN):

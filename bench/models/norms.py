@@ -16,7 +16,7 @@ class PairNorm(nn.Module):
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         if graph.members is None:
-            return ops.standardise(x, x.new_ones(x.shape[1]), x.new_zeros(x.shape[1]), shared=True)[0]
+            return ops.standardise(x, x.new_ones(x.shape[1]), x.new_zeros(x.shape[1]), shared=True)
         x = x - graph.pool(x, "mean").index_select(0, graph.batch)
         spread = graph.pool(x.square().sum(1, keepdim=True), "mean")
         return x * (spread + ops.EPSILON).rsqrt().index_select(0, graph.batch)
@@ -27,22 +27,15 @@ class BatchNorm(nn.Module):
 
     moments: Tensor
 
-    def __init__(self, width: int, relu: bool = False) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.weight, self.bias, self.relu = (
-            nn.Parameter(torch.ones(width)),
-            nn.Parameter(torch.zeros(width)),
-            relu,
-        )
+        self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
         self.register_buffer("moments", torch.stack([torch.zeros(width), torch.ones(width)]))
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
-        if not self.training:
-            x = F.batch_norm(x, self.moments[0], self.moments[1], self.weight, self.bias, eps=ops.EPSILON)
-            return x.relu_() if self.relu else x
-        out, moments = ops.standardise(x, self.weight, self.bias, relu=self.relu)
-        self.moments.lerp_(moments, 0.1)[1].add_(moments[1], alpha=0.1 / max(x.shape[0] - 1, 1))  # unbiased
-        return out
+        if self.training:
+            return ops.standardise(x, self.weight, self.bias, self.moments)
+        return F.batch_norm(x, self.moments[0], self.moments[1], self.weight, self.bias, eps=ops.EPSILON)
 
 
 class LayerNorm(nn.LayerNorm):

@@ -2,8 +2,10 @@
 
 from bench.ops.attention import attend
 from bench.ops.blocks import take_blocks
+from bench.ops.convolve import convolve
 from bench.ops.dense import linear
 from bench.ops.normalise import EPSILON, standardise
+from bench.ops.perceptron import norm_relu_linear
 from bench.ops.pointwise import activate, dropout, maximum
 from bench.ops.sparse import Sparse
 
@@ -12,9 +14,11 @@ __all__ = [
     "Sparse",
     "activate",
     "attend",
+    "convolve",
     "dropout",
     "linear",
     "maximum",
+    "norm_relu_linear",
     "standardise",
     "take_blocks",
 ]

@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import os
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -19,7 +21,10 @@ MAX_LANES = 256
 PORTABLE = os.environ.get("BENCH_PORTABLE") == "1"
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-inlined = numba.njit(forceinline=True, **_OPTIONS)
+# A part of kernels. Python cannot call it, which saves compiling time.
+inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+# Numba's cache notices a change to a kernel's own file, but not to the others whose code it holds.
+_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def is_fast(x: Tensor, lanes: int = 1) -> bool:
@@ -37,7 +42,7 @@ def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
     def specialised(*constants: object) -> Kernel:
         function = factory(*constants)
         # One name, and so one cache file, for each variant: parallel workers would race for a shared one.
-        function.__qualname__ = "_".join(map(str, (factory.__name__, *constants)))
+        function.__qualname__ = "_".join(map(str, (factory.__name__, *constants, _SOURCES)))
         compiled = numba.njit(**_OPTIONS)(function)
         with contextlib.suppress(RuntimeError):  # no folder is writable
             compiled.enable_caching()
@@ -48,6 +53,14 @@ def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
         return call
 
     return specialised
+
+
+@inlined
+def aligned(rows: int, width: int) -> Array:
+    """An empty matrix that starts on a cache line, as torch's do."""
+    room = np.empty(rows * width + 16, np.float32)
+    first = (64 - np.int64(room.ctypes.data) % 64) // 4
+    return room[first : first + rows * width].reshape(rows, width)
 
 
 @inlined

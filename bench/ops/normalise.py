@@ -2,99 +2,134 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from bench.ops.compiling import Array, Kernel, is_fast, kernel
-from bench.ops.lanes import fold, full, load, repeat, sqrt, store, where_positive
+from bench.ops.compiling import Array, Kernel, inlined, is_fast, kernel
+from bench.ops.lanes import fold, full, load, repeat, sqrt, store
 
 EPSILON = 1e-5  # torch's and PyG's
+_MOMENTUM = 0.1  # of the running moments: likewise
 _BLOCK = 64  # summing by blocks keeps the rounding small
 
 
 def standardise(
-    x: Tensor, weight: Tensor, bias: Tensor, shared: bool = False, relu: bool = False
-) -> tuple[Tensor, Tensor]:
-    """(x − mean) / √(variance + ε) · weight + bias, and the columns' means and variances as [2, width].
+    x: Tensor, scale: Tensor, shift: Tensor, running: Tensor | None = None, shared: bool = False
+) -> Tensor:
+    """(x − mean) / √(variance + ε) · scale + shift.
 
-    With `shared`, every column takes the sum of the variances. With `relu`, a ReLU follows in the same pass.
+    `running` [2, width] moves towards the columns' means and unbiased variances.
+    With `shared`, every column takes the sum of the variances.
     """
-    if is_fast(x, x.shape[1]):
-        moments = x.new_empty(2, x.shape[1])
-        return _Standardise.apply(x, weight, bias, moments, (x.shape[1], shared, relu)), moments
+    nodes, width = x.shape
+    if is_fast(x, width):
+        return _Standardise.apply(x, scale, shift, running, shared)
     variance, mean = torch.var_mean(x, 0, correction=0)
     variance = variance.sum().expand_as(mean) if shared else variance
-    out = torch.addcmul(bias, x - mean, (variance + EPSILON).rsqrt() * weight)
-    return out.relu() if relu else out, torch.stack([mean, variance]).detach()
+    if running is not None:
+        moments = torch.stack([mean, variance]).detach()
+        running.lerp_(moments, _MOMENTUM)[1].add_(moments[1], alpha=_MOMENTUM / max(nodes - 1, 1))
+    return torch.addcmul(shift, x - mean, (variance + EPSILON).rsqrt() * scale)
 
 
 class _Standardise(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, moments: Tensor, variant: tuple) -> Tensor:
-        out, ctx.variant = x.new_empty(x.shape), variant
-        _forward(*variant)(x, weight, bias, moments, out)
-        ctx.save_for_backward(x, weight, bias, moments)
+    def forward(
+        ctx: Any, x: Tensor, scale: Tensor, shift: Tensor, running: Tensor | None, shared: bool
+    ) -> Tensor:
+        nodes, width = x.shape
+        out, ctx.moments, ctx.shared = x.new_empty(nodes, width), np.empty((2, width), np.float32), shared
+        _forward(width, shared, running is not None)(x, scale, shift, running, ctx.moments, out)
+        ctx.save_for_backward(x, scale)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        grads = grad.new_empty(grad.shape), grad.new_empty(grad.shape[1]), grad.new_empty(grad.shape[1])
-        _backward(*ctx.variant)(*ctx.saved_tensors, grad, *grads)
+        nodes, width = grad.shape
+        grads = grad.new_empty(nodes, width), grad.new_empty(width), grad.new_empty(width)
+        _backward(width, ctx.shared)(*ctx.saved_tensors, ctx.moments, grad, *grads)
         return *grads, None, None
 
 
 @kernel
-def _forward(width: int, shared: bool, relu: bool) -> Kernel:
-    def run(x: Array, weight: Array, bias: Array, moments: Array, out: Array) -> None:
-        nodes = len(x)
-        mean = variance = full(0, width)
-        for start in range(
-            0, nodes, _BLOCK
-        ):  # merge each block's moments into the whole's (Chan et al. 1979)
-            size = min(_BLOCK, nodes - start)
-            centre = squares = full(0, width)
-            for i in range(start, start + size):
-                centre += load(x, i, width)
-            centre = centre * (1 / size)
-            for i in range(start, start + size):
-                squares += (load(x, i, width) - centre) * (load(x, i, width) - centre)
-            gap, share = centre - mean, size / (start + size)
-            variance += (squares + gap * gap * (start * share)) * (1 / nodes)
-            mean += gap * share
-        if shared:
-            variance = repeat(fold(variance, width), width)
-        store(moments, 0, mean)
-        store(moments, 1, variance)
-        gain, shift = load(weight, 0, width) / sqrt(variance + EPSILON), load(bias, 0, width)
-        for i in range(nodes):
-            y = (load(x, i, width) - mean) * gain + shift
-            store(out, i, where_positive(0 - y, 0, y) if relu else y)
+def _forward(width: int, shared: bool, _tracked: bool) -> Kernel:
+    def run(x: Array, scale: Array, shift: Array, running: Array, moments: Array, out: Array) -> None:
+        find_moments(x, running, moments, width, shared)
+        mean, _, gain = factors(moments, scale, width)
+        offset = load(shift, 0, width)
+        for i in range(len(x)):
+            store(out, i, (load(x, i, width) - mean) * gain + offset)
 
     return run
 
 
 @kernel
-def _backward(width: int, shared: bool, relu: bool) -> Kernel:
+def _backward(width: int, shared: bool) -> Kernel:
     def run(
-        x: Array, weight: Array, bias: Array, moments: Array,
-        grad: Array, grad_x: Array, grad_weight: Array, grad_bias: Array,
-    ) -> None:  # fmt: skip
-        nodes, mean, spread = len(x), load(moments, 0, width), sqrt(load(moments, 1, width) + EPSILON)
-        gain, shift = load(weight, 0, width) / spread, load(bias, 0, width)
+        x: Array,
+        scale: Array,
+        moments: Array,
+        grad: Array,
+        grad_x: Array,
+        grad_scale: Array,
+        grad_shift: Array,
+    ) -> None:
+        mean = load(moments, 0, width)
         total = along = full(0, width)
-        for i in range(nodes):
-            centred, g = load(x, i, width) - mean, load(grad, i, width)
-            g = where_positive(centred * gain + shift, g, 0) if relu else g
-            total += g
-            along += g * centred
-        store(grad_bias, 0, total)
-        store(grad_weight, 0, along / spread)
-        pull, drift = along * gain / (spread * spread * nodes), total * gain * (1 / nodes)
-        if shared:
-            pull = repeat(fold(pull, width), width)
-        for i in range(nodes):
-            centred, g = load(x, i, width) - mean, load(grad, i, width)
-            g = where_positive(centred * gain + shift, g, 0) if relu else g
-            store(grad_x, i, g * gain - drift - centred * pull)
+        for i in range(len(x)):
+            total += load(grad, i, width)
+            along += load(grad, i, width) * (load(x, i, width) - mean)
+        pull_back(x, scale, moments, grad, total, along, grad_x, grad_scale, grad_shift, width, shared)
 
     return run
+
+
+@inlined
+def find_moments(x: Array, running: Any, moments: Array, width: int, shared: bool) -> None:
+    """Merge each block's moments into the whole's (Chan et al. 1979), and move `running` towards them."""
+    nodes = len(x)
+    mean = variance = full(0, width)
+    for start in range(0, nodes, _BLOCK):
+        size = min(_BLOCK, nodes - start)
+        centre = squares = full(0, width)
+        for i in range(start, start + size):
+            centre += load(x, i, width)
+        centre = centre * (1 / size)
+        for i in range(start, start + size):
+            squares += (load(x, i, width) - centre) * (load(x, i, width) - centre)
+        gap, share = centre - mean, size / (start + size)
+        variance += (squares + gap * gap * (start * share)) * (1 / nodes)
+        mean += gap * share
+    if shared:
+        variance = repeat(fold(variance, width), width)
+    store(moments, 0, mean)
+    store(moments, 1, variance)
+    if running is not None:
+        for i in range(2):
+            earlier = load(running, i, width)
+            store(running, i, earlier + (load(moments, i, width) - earlier) * _MOMENTUM)
+        store(running, 1, load(running, 1, width) + variance * (_MOMENTUM / max(nodes - 1, 1)))
+
+
+@inlined
+def factors(moments: Array, scale: Array, width: int) -> tuple[Any, Any, Any]:
+    """The mean, the standard deviation, and what multiplies a centred row."""
+    spread = sqrt(load(moments, 1, width) + EPSILON)
+    return load(moments, 0, width), spread, load(scale, 0, width) / spread
+
+
+@inlined
+def pull_back(
+    x: Array, scale: Array, moments: Array, grad: Array, total: Any, along: Any,
+    grad_x: Array, grad_scale: Array, grad_shift: Array, width: int, shared: bool,
+) -> None:  # fmt: skip
+    """The gradients, from the column sums of `grad` and `grad · (x − mean)`. `grad_x` may be `grad`."""
+    nodes, (mean, spread, gain) = len(x), factors(moments, scale, width)
+    store(grad_shift, 0, total)
+    store(grad_scale, 0, along / spread)
+    pull, drift = along * gain / (spread * spread * nodes), total * gain * (1 / nodes)
+    if shared:
+        pull = repeat(fold(pull, width), width)
+    for i in range(nodes):
+        store(grad_x, i, load(grad, i, width) * gain - drift - (load(x, i, width) - mean) * pull)

@@ -28,7 +28,9 @@ def dropout(x: Features, rate: float) -> Features:
 
 
 def activate(x: Tensor, activation: str, rate: float = 0.0) -> Tensor:
-    """`dropout(activation(x), rate)`."""
+    """`dropout(activation(x), rate)`. A ReLU may overwrite x."""
+    if activation == "relu" and not rate:
+        return x.relu_()
     if not is_fast(x):
         x = _ACTIVATIONS[activation](x)
         return F.dropout(x, rate) if rate else x

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bench.ops.compiling import Array, Kernel, is_fast, kernel
+from bench.ops.compiling import Array, Kernel, inlined, is_fast, kernel
 from bench.ops.lanes import full, load, store
 
 
@@ -128,14 +128,20 @@ def _product(pattern: Pattern, values: Tensor, x: Tensor, plus: Tensor | None) -
 
 
 @kernel
-def _weighted_sums(width: int, plus_rank: int) -> Kernel:
+def _weighted_sums(width: int, _plus_rank: int) -> Kernel:
     def run(starts: Array, columns: Array, values: Array, x: Array, plus: Array, out: Array) -> None:
-        for i in range(len(out)):
-            total = full(0, width) if plus is None else load(plus, i if plus_rank == 2 else 0, width)
-            for e in range(
-                np.uint32(starts[i]), np.uint32(starts[i + 1])
-            ):  # unsigned: no test for negative indices
-                total += values[e] * load(x, columns[e], width)
-            store(out, i, total)
+        sum_rows(starts, columns, values, x, plus, out, width)
 
     return run
+
+
+@inlined
+def sum_rows(
+    starts: Array, columns: Array, values: Array, x: Array, plus: Any, out: Array, width: int
+) -> None:
+    """Fill `out` with the first rows of `matrix @ x + plus`. It may be `plus` itself."""
+    for i in range(len(out)):
+        total = full(0, width) if plus is None else load(plus, i if plus.ndim == 2 else 0, width)
+        for e in range(np.uint32(starts[i]), np.uint32(starts[i + 1])):  # unsigned: no test for negatives
+            total += values[e] * load(x, columns[e], width)
+        store(out, i, total)

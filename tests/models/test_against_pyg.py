@@ -165,11 +165,13 @@ def test_remedies(build, nodes, remedy):
     assert_same(model.train(), task, expected)
 
 
+@pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("name", ["gin", "gcn", "sage"])
-def test_graph_models(build, graphs, name):
-    model, task = build(name, 3, graphs)
+def test_graph_models(build, graphs, name, training):
+    model, task = build(name, 3, graphs, dropout=0)
     theirs = tie_graph_model(baselines.GraphModel(name, 4, 32, 2, 3), model)
-    assert_same(model, task, theirs(Batch.from_data_list(baselines.graph_list(graphs))))
+    theirs.convs.train(training)
+    assert_same(model.train(training), task, theirs(Batch.from_data_list(baselines.graph_list(graphs))))
 
 
 @pytest.mark.parametrize(("name", "readout"), [("gin", "mean"), ("gine", "max")])

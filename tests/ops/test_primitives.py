@@ -1,6 +1,8 @@
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,12 +51,36 @@ def test_dense_product(shape):
     assert_same(ops.linear(*inputs), inputs[0] @ inputs[1] + inputs[2], inputs)
 
 
-@pytest.mark.parametrize("relu", [False, True])
-def test_batch_norm_equals_torchs_in_training_and_after(relu):
-    ours, theirs = (
-        BatchNorm(32, relu),
-        torch.nn.Sequential(torch.nn.BatchNorm1d(32), *[torch.nn.ReLU()] * relu),
-    )
+# Heights around the kernels' blocks. No kernel takes a width of 100.
+SHAPES = [(1, 32, 32), (64, 32, 32), (131, 32, 32), (70, 128, 64), (70, 100, 32), (70, 32, 100)]
+
+
+@pytest.mark.parametrize("rooted", [False, True])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_convolution_equals_the_dense_formula(shape, rooted):
+    matrix = sp.random_array((shape[0],) * 2, density=0.05 if shape[0] > 1 else 1, format="csr", rng=0)
+    inputs = [randn(*shape[:2]), randn(*shape[1:]), randn(shape[2]), *[randn(*shape[1:])] * rooted]
+    x, weight, bias, *root = inputs
+    expected = torch.tensor(matrix.toarray()).float() @ x @ weight + bias + (x @ root[0] if rooted else 0)
+    assert_same(ops.convolve(ops.Sparse.from_scipy(matrix), *inputs), expected, inputs)
+
+
+@pytest.mark.parametrize("shape", SHAPES[1:])
+def test_norm_relu_linear_equals_torchs_three_steps(shape):
+    nodes, hidden, width = shape
+    inputs = randn(nodes, hidden), randn(hidden), randn(hidden), randn(hidden, width), randn(width)
+    x, scale, shift, weight, bias = inputs
+    running = torch.rand(2, hidden)
+    mean, variance = (row.clone() for row in running)
+    expected = F.batch_norm(x, mean, variance, scale, shift, training=True).relu() @ weight + bias
+    assert_same(ops.norm_relu_linear(x, scale, shift, running, weight, bias), expected, inputs)
+    torch.testing.assert_close(running, torch.stack([mean, variance]))
+
+
+@pytest.mark.parametrize("portable", [False, True])
+def test_batch_norm_equals_torchs_in_training_and_after(monkeypatch, portable):
+    monkeypatch.setattr(compiling, "PORTABLE", portable)
+    ours, theirs = BatchNorm(32), torch.nn.BatchNorm1d(32)
     for training in (True, True, False):
         x = (randn(150, 32) + 30).detach().requires_grad_()
         assert_same(ours.train(training)(x, None), theirs.train(training)(x), [x])
@@ -67,7 +93,7 @@ def test_activation_with_dropout(name, function, rate):
     torch.manual_seed(1)
     mask = ops.dropout(torch.ones_like(x), rate)
     torch.manual_seed(1)
-    assert_same(ops.activate(x, name, rate), function(x) * mask, [x])
+    assert_same(ops.activate(x.clone(), name, rate), function(x) * mask, [x])
 
 
 def test_elu_is_exact_to_rounding_at_every_scale():
@@ -75,9 +101,15 @@ def test_elu_is_exact_to_rounding_at_every_scale():
     torch.testing.assert_close(ops.activate(x, "elu"), x.double().expm1().float(), rtol=3e-7, atol=0)
 
 
+@pytest.mark.parametrize("rate", [0, 0.5])
 @pytest.mark.parametrize("name", ["relu", "elu", "identity"])
-def test_a_nan_is_never_hidden(name):
-    assert ops.activate(torch.full((100,), torch.nan), name, 0.5).isnan().all()
+def test_a_nan_is_never_hidden(name, rate):
+    assert ops.activate(torch.full((100,), torch.nan), name, rate).isnan().all()
+
+
+def test_a_nan_passes_the_relu_inside_a_perceptron():
+    x, vector = torch.full((9, 32), torch.nan), torch.ones(32)
+    assert ops.norm_relu_linear(x, vector, vector, torch.ones(2, 32), torch.eye(32), vector).isnan().all()
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.8])
@@ -118,3 +150,21 @@ def test_the_kernels_work_without_wide_registers(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     result = subprocess.run(command, env=os.environ | plain, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
+
+
+def test_a_cached_kernel_does_not_outlive_a_change_to_another_file(tmp_path):
+    """As after an upgrade that touches only the code that a kernel inlines."""
+    shutil.copytree(Path(ops.__file__).parent, tmp_path / "bench/ops", ignore=lambda *_: ["__pycache__"])
+    (tmp_path / "bench/__init__.py").touch()
+    script = (
+        "import torch; from bench.ops import Sparse; two = torch.tensor([0, 1], dtype=torch.int32);"
+        "print(Sparse.groups(two, torch.tensor([6.0])).times(torch.tensor([[3.0]])).item())"
+    )
+
+    def product():
+        return float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
+
+    assert product() == 18
+    lanes = tmp_path / "bench/ops/lanes.py"
+    lanes.write_text(lanes.read_text().replace("builder.fmul(", "builder.fdiv(  "))
+    assert product() == 2

@@ -48,6 +48,11 @@ def test_users_models_pass_the_check_and_are_measured(job, request, model, sourc
     assert all(row["weight_norm"] > 0 and row["grad_norm"] > 0 for row in outcome.layers)
 
 
+def test_a_layer_whose_gradient_needs_its_own_output_can_be_stacked(job, write):
+    layer = NET.replace("hidden_channels, ", "").replace(", num_layers", "").replace(" * SCALE", ".tanh()")
+    assert training.execute(*job(write(layer), 3, dropout=0, epochs=2)).row["status"] == "ok"
+
+
 def test_extra_arguments_reach_the_class(job):
     fitted = training.fit(*job(f"{EXAMPLE}:MaxConv", arguments={"root_share": 0.25}))
     assert fitted.model.convs[0].module.root_share == 0.25
