@@ -87,6 +87,7 @@ class GIN(Convolution):
     def forward(self, x: Features, graph: Graph) -> Tensor:
         z, norm, second = self.first(x, graph), self.norm, self.second
         if self.training:
+            assert second.bias is not None
             return ops.norm_relu_linear(z, norm.weight, norm.bias, norm.moments, second.weight, second.bias)
         return second(norm(z, graph).relu_())
 

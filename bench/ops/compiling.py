@@ -21,8 +21,8 @@ MAX_LANES = 256
 PORTABLE = os.environ.get("BENCH_PORTABLE") == "1"
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-# A part of kernels. Python cannot call it, which saves compiling time.
-inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # quicker to compile
+inlined = numba.njit(forceinline=True, **_UNWRAPPED, **_OPTIONS)  # for kernels to call, never Python
 # Numba's cache notices a change to a kernel's own file, but not to the others whose code it holds.
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 

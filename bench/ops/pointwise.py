@@ -28,13 +28,13 @@ def dropout(x: Features, rate: float) -> Features:
 
 
 def activate(x: Tensor, activation: str, rate: float = 0.0) -> Tensor:
-    """`dropout(activation(x), rate)`. A ReLU may overwrite x."""
+    """`dropout(activation(x), rate)`. Any activation but the identity may overwrite x."""
     if activation == "relu" and not rate:
-        return x.relu_()
+        return x.relu_()  # torch's own step of autograd is the cheaper
     if not is_fast(x):
         x = _ACTIVATIONS[activation](x)
         return F.dropout(x, rate) if rate else x
-    mask = None
+    x, mask = x.contiguous(), None
     if rate:
         low, high = torch.randint(2**32, (2,)).tolist()
         mask = (low, high, int(rate * 2**32), 1 / (1 - rate))
@@ -47,9 +47,9 @@ def maximum(layers: Sequence[Tensor]) -> Tensor:
 
 
 def _activated(x: Tensor, activation: str, mask: Mask | None) -> Tensor:
-    out = x.new_empty(x.shape)
+    out = torch.empty_like(x) if activation == "identity" else None
     _forward(activation, mask is not None)(x, mask, out)
-    return out
+    return x if out is None else out
 
 
 class _Activate(torch.autograd.Function):
@@ -58,13 +58,15 @@ class _Activate(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, activation: str, mask: Mask | None) -> Tensor:
         out = _activated(x, activation, mask)
+        if out is x:
+            ctx.mark_dirty(x)
         ctx.activation, ctx.mask = activation, mask
         ctx.save_for_backward(out)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        out = grad.new_empty(grad.shape)
+        out = grad.new_empty(*grad.shape)
         _backward(ctx.activation, ctx.mask is not None)(grad, ctx.saved_tensors[0], ctx.mask, out)
         return out, None, None
 
@@ -103,7 +105,8 @@ def _forward(activation: str, _masked: bool) -> Kernel:
     relu, elu = activation == "relu", activation == "elu"
 
     def run(x: Array, mask: Mask, out: Array) -> None:
-        x, out = x.ravel(), out.ravel()
+        x = x.ravel()
+        results = x if out is None else out.ravel()
         for i in range(len(x)):
             y = x[i]
             if relu:
@@ -111,7 +114,7 @@ def _forward(activation: str, _masked: bool) -> Kernel:
             if elu:
                 power, rest = exp_parts(min(y, np.float32(0)))
                 y = power * rest + (power - np.float32(1)) if y < 0 else y
-            out[i] = y if mask is None else y * _factor(i, mask)
+            results[i] = y if mask is None else y * _factor(i, mask)
 
     return run
 

@@ -98,7 +98,7 @@ def test_activation_with_dropout(name, function, rate):
 
 def test_elu_is_exact_to_rounding_at_every_scale():
     x = -torch.logspace(-30, 30, 2000)
-    torch.testing.assert_close(ops.activate(x, "elu"), x.double().expm1().float(), rtol=3e-7, atol=0)
+    torch.testing.assert_close(ops.activate(x.clone(), "elu"), x.double().expm1().float(), rtol=3e-7, atol=0)
 
 
 @pytest.mark.parametrize("rate", [0, 0.5])
