@@ -6,11 +6,11 @@ than their power series. We sum the series for a few columns of S at a time, and
 """
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, eye_array, vstack
+from scipy.sparse import csr_array, vstack
 
 from bench.data.cache import cached
 from bench.data.dataset import Dataset, content_hash
-from bench.data.edges import components
+from bench.data.edges import components, propagation
 from bench.errors import InputError, unknown
 
 BLOCK = 64  # columns at a time
@@ -75,7 +75,7 @@ def _diffuse(adjacency: csr_array, series: np.ndarray, top_k: int, threshold: fl
     order = reverse_cuthill_mckee(adjacency, symmetric_mode=True)  # faster: neighbours lie close in memory
     order = order[np.argsort(component[order], kind="stable")]
     component, starts = component[order], np.r_[0, sizes.cumsum()]
-    p = _normalised(adjacency)[order][:, order]
+    p = propagation(adjacency).astype(np.float32)[order][:, order]
     blocks, kept = [], 0
     for first in range(0, nodes, BLOCK):
         sources = np.arange(first, min(first + BLOCK, nodes))
@@ -90,12 +90,6 @@ def _diffuse(adjacency: csr_array, series: np.ndarray, top_k: int, threshold: fl
     graph = graph[np.argsort(order)]
     graph.sort_indices()
     return graph
-
-
-def _normalised(adjacency: csr_array) -> csr_array:
-    looped = adjacency + eye_array(adjacency.shape[0])
-    scale = diags_array(looped.sum(axis=1) ** -0.5)
-    return csr_array(scale @ looped @ scale, dtype=np.float32)
 
 
 def _rows(p: csr_array, sources: np.ndarray, series: np.ndarray) -> np.ndarray:

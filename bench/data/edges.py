@@ -1,7 +1,7 @@
-"""From an edge list as it was given to a symmetric adjacency matrix."""
+"""From an edge list as it was given to a symmetric adjacency matrix, and what follows from that."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array, eye_array
 
 from bench.errors import InputError
 
@@ -43,6 +43,18 @@ def undirected(
     if (weight[usable] != weight[kept][pair]).any():
         note += "; a pair listed with different weights keeps the largest"
     return adjacency, listed, note
+
+
+def with_loops(adjacency: csr_array) -> csr_array:
+    """Ã = A + I."""
+    return adjacency + eye_array(adjacency.shape[0], dtype=adjacency.dtype, format="csr")
+
+
+def propagation(adjacency: csr_array) -> csr_array:
+    """GCN's P = D̃^-½ Ã D̃^-½, in float64."""
+    looped = with_loops(adjacency.astype(np.float64))
+    scale = diags_array(1 / np.sqrt(looped.sum(axis=1)))
+    return csr_array(scale @ looped @ scale)
 
 
 def components(adjacency: csr_array) -> np.ndarray:

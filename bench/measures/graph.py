@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
+from bench.data.edges import components, propagation
 from bench.errors import InputError
 from bench.measures.signal import as_array, reciprocal, row_squares
 
@@ -67,7 +67,7 @@ class Graph:
 
     @cached_property
     def component(self) -> np.ndarray:
-        return connected_components(self.adjacency, directed=False)[1]
+        return components(self.adjacency)
 
     @cached_property
     def edges(self) -> sp.coo_array:
@@ -76,9 +76,7 @@ class Graph:
 
     @cached_property
     def propagation(self) -> sp.csr_array:
-        """GCN's P = D̃^-½ (A + I) D̃^-½."""
-        scale = sp.diags_array(1 / self.root_degree)
-        return (scale @ (self.adjacency + sp.eye_array(len(self.root_degree))) @ scale).tocsr()
+        return propagation(self.adjacency)
 
     @cached_property
     def limit(self) -> Subspace:

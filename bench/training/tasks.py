@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, eye_array, issparse
+from scipy.sparse import csr_array, issparse
 from torch import Tensor, nn
 
 from bench import data
 from bench.catalogue.models import parse
+from bench.data.edges import with_loops
 from bench.models.graph import Graph
 from bench.models.network import Design, Features, dense
 from bench.ops import Sparse, take_blocks
@@ -37,7 +38,7 @@ class Task:
     def __init__(self, run: Run, inputs: Inputs, device: str) -> None:
         dataset = self.dataset = inputs.dataset
         self.device, self.split = device, data.split(dataset, run.seed)
-        self.weights = _with_loops(dataset.adjacency) if inputs.diffused is None else inputs.diffused
+        self.weights = with_loops(dataset.adjacency) if inputs.diffused is None else inputs.diffused
         features = data.scaled_features(dataset, run.settings["features"])
         edge_features = _with_loop_features(dataset, self.weights) if inputs.diffused is None else None
         self.design = Design(
@@ -102,10 +103,6 @@ class GraphTask(Task):
 
 def task_for(run: Run, inputs: Inputs, device: str) -> Task:
     return (Task if inputs.dataset.task == "node" else GraphTask)(run, inputs, device)
-
-
-def _with_loops(adjacency: csr_array) -> csr_array:
-    return adjacency + eye_array(adjacency.shape[0], dtype=np.float32, format="csr")
 
 
 def _with_loop_features(dataset: data.Dataset, weights: csr_array) -> np.ndarray | None:
