@@ -76,6 +76,8 @@ def from_arrays(
     labels, classes = _classes(labels, class_names)
     nodes = len(labels) if graph_ptr is None else int(graph_ptr[-1])
     adjacency, rows, edge_note = edge_lists.undirected(edges, nodes, weights)
+    if graph_ptr is not None:
+        edge_lists.require_within_graphs(edges, graph_ptr)
     notes = [*notes, edge_note]
     if edge_features is not None:
         edge_features = _checked_features(edge_features, edges.shape[1], "edge")[rows]

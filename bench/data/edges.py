@@ -45,6 +45,17 @@ def undirected(
     return adjacency, listed, note
 
 
+def require_within_graphs(edges: np.ndarray, graph_ptr: np.ndarray) -> None:
+    """A mini-batch takes whole graphs, so an edge between two would point outside it."""
+    graphs = np.searchsorted(graph_ptr, edges, side="right")
+    if (crossing := graphs[0] != graphs[1]).any():
+        (a, b), (first, second) = edges[:, crossing.argmax()] + 1, graphs[:, crossing.argmax()]
+        raise InputError(
+            f"an edge joins node {a} in graph {first} to node {b} in graph {second} (all counted from 1); "
+            "edges must stay within their graph"
+        )
+
+
 def with_loops(adjacency: csr_array) -> csr_array:
     """Ã = A + I."""
     return adjacency + eye_array(adjacency.shape[0], dtype=adjacency.dtype, format="csr")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.data import readers
+from bench.data import readers, tu
 from bench.data.cache import Arrays
 
 
@@ -49,8 +49,8 @@ FAMILIES = {
     ),
     "tu": Family(
         "https://www.chrsmrrs.com/graphkerneldatasets",
-        lambda name: [f"{name}_{part}.txt" for part in ("A", "graph_indicator", "graph_labels")],
-        readers.read_tu,
+        lambda name: [f"{name}_{part}.txt" for part in tu.REQUIRED],
+        tu.read_tu,
         scaling=None,
         zipped=True,
     ),

@@ -33,7 +33,7 @@ def fetch(source: Source, data_dir: str | Path | None = None) -> Arrays:
     try:
         return _read(source, raw) | {"scaling": FAMILIES[source.family].scaling}
     except (InputError, OSError) as error:
-        raise InputError(f"{raw}: {error}; delete the folder to download it again") from error
+        raise InputError(f"{raw}: {error}; if it is a download, delete the folder to repeat it") from error
 
 
 def _missing(source: Source, raw: Path) -> list[str]:
@@ -98,6 +98,8 @@ def _read(source: Source, raw: Path) -> Arrays:
 def _parse(source: Source, raw: Path) -> Arrays:
     try:
         return FAMILIES[source.family].read(raw, source.folder)
+    except InputError:
+        raise
     except Exception as error:  # PyG's readers meet a damaged file with errors of every kind
         raise InputError(f"the files cannot be read: {' '.join(str(error).split())[:200]}") from error
 

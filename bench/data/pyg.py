@@ -24,6 +24,11 @@ def arrays_of(data: Any) -> Arrays:
         if name not in data:
             raise InputError(f"the Data object has no {name}; it has {', '.join(sorted(data.keys()))}")
     labels = _numpy(data.y)
+    if labels.size == 1:
+        raise InputError(
+            "y is one label for the whole graph, and must be one for each node; "
+            "to classify graphs, save them in TUDataset's text files (see docs/data.md)"
+        )
     arrays = {
         "edges": _numpy(data.edge_index),
         "labels": labels[:, 0] if labels.shape[1:] == (1,) else labels,

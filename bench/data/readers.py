@@ -1,4 +1,4 @@
-"""The raw files of each public family, parsed by PyG into the keyword arguments of `from_arrays`."""
+"""The raw files of the public single graphs, parsed by PyG into the keyword arguments of `from_arrays`."""
 
 import io
 import shutil
@@ -6,8 +6,6 @@ import tempfile
 import warnings
 from contextlib import redirect_stderr
 from pathlib import Path
-
-import numpy as np
 
 from bench.data.cache import Arrays
 from bench.data.features import compact
@@ -52,26 +50,3 @@ def read_geom_gcn(raw: Path, name: str) -> Arrays:
 
 def read_yandex(raw: Path, name: str) -> Arrays:
     return read_npz(raw / f"{name}.npz")
-
-
-def read_tu(raw: Path, name: str) -> Arrays:
-    """Nodes and edges are described by their one-hot labels, or failing those by their attributes."""
-    from torch_geometric.io import read_tu_data
-
-    data, slices, sizes = read_tu_data(str(raw), name)
-    graph_of_node, graph_labels = (
-        np.loadtxt(raw / f"{name}_{file}.txt", dtype=np.int64) for file in ("graph_indicator", "graph_labels")
-    )
-    class_names, labels = np.unique(graph_labels, return_inverse=True)
-    graph_ptr = np.bincount(graph_of_node).cumsum()  # graphs are numbered from 1, so this starts at 0
-    if len(labels) != len(graph_ptr) - 1:
-        raise ValueError(f"{len(graph_ptr) - 1} graphs have {len(labels)} labels")
-    edge_counts = np.diff(slices["edge_index"].numpy())
-    edges = data.edge_index.numpy() + np.repeat(graph_ptr[: len(edge_counts)], edge_counts)
-    arrays = {"edges": edges, "labels": labels, "class_names": class_names, "graph_ptr": graph_ptr}
-    for key, part, values in ("features", "node", data.x), ("edge_features", "edge", data.edge_attr):
-        if values is not None:  # attributes first, then labels; a width of 0 takes all
-            arrays[key] = values.numpy()[:, -sizes[f"num_{part}_labels"] :]
-    if data.x is not None and not sizes["num_node_labels"]:
-        arrays["notes"] = ["features: there are no node labels, so the node attributes are used"]
-    return arrays

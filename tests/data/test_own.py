@@ -76,6 +76,7 @@ def test_a_lone_training_mask_is_set_aside_and_the_notes_say_so():
         ({"y": torch.arange(12) / 2}, "whole class numbers, not 0.5"),
         ({"y": torch.zeros(12, 3)}, "one class number each"),
         ({"y": torch.zeros(12)}, "at least two classes"),
+        ({"y": torch.tensor([1])}, "one label for the whole graph.*TUDataset"),
         ({"x": torch.ones(11, 2)}, "each of 12 nodes"),
         ({"x": torch.full((12, 2), torch.nan)}, "feature 0 of node 0 is nan"),
         ({"edge_index": torch.tensor([[0], [12]])}, "names node 12, but the nodes are 0 to 11"),

@@ -11,9 +11,8 @@ from bench.errors import InputError
 
 def path_graph(labels, **arrays):
     nodes = np.arange(arrays["graph_ptr"][-1] if "graph_ptr" in arrays else len(labels))
-    return data.from_arrays(
-        "path", edges=np.stack([nodes[1:], nodes[:-1]]), labels=np.array(labels), **arrays
-    )
+    later = np.setdiff1d(nodes, arrays.get("graph_ptr", [0]))
+    return data.from_arrays("path", edges=np.stack([later, later - 1]), labels=np.array(labels), **arrays)
 
 
 def everything(split):
@@ -39,7 +38,7 @@ def test_a_small_graph_gets_a_stratified_split_that_fits(sizes, unlabelled, seed
         assert part.dtype == np.int64 and (np.diff(part) > 0).all()
 
 
-@pytest.mark.parametrize(("folds", "arrays"), [(5, {}), (10, {"graph_ptr": np.arange(204)})])
+@pytest.mark.parametrize(("folds", "arrays"), [(5, {}), (10, {"graph_ptr": 2 * np.arange(204)})])
 def test_folds_are_one_shuffled_stratified_partition(folds, arrays):
     dataset = replace(path_graph([0] * 130 + [1] * 73, **arrays), split="kfold")
     splits = [data.split(dataset, seed) for seed in range(folds)]
