@@ -75,7 +75,10 @@ class UserNetwork(Network):
             arguments["dropout"] = design["dropout"]
         self.module = cls(**arguments, **design["arguments"])
         self.call = _Caller(self.module)
-        self.layers = [part for part in self.module.modules() if isinstance(part, MessagePassing)]
+        parts = list(self.module.modules())
+        poolings = [part for part in parts if type(part).__module__.startswith("torch_geometric.nn.pool")]
+        scorers = {inner for pooling in poolings for inner in pooling.modules()}  # as SAGPooling's: no layers
+        self.layers = [part for part in parts if isinstance(part, MessagePassing) and part not in scorers]
         own_probe = getattr(self.module, "probe", None)
         for source in [own_probe] if isinstance(own_probe, nn.Module) else self.layers:
             source.register_forward_hook(self._pass_on)

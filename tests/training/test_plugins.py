@@ -53,6 +53,24 @@ def test_a_layer_whose_gradient_needs_its_own_output_can_be_stacked(job, write):
     assert training.execute(*job(write(layer), 3, dropout=0, epochs=2)).row["status"] == "ok"
 
 
+def test_a_poolings_scorer_is_not_measured_as_a_layer(job, write, graphs):
+    pooled = """\
+import torch
+from torch_geometric import nn
+
+class Net(torch.nn.Module):
+    def __init__(self, in_channels, hidden_channels, out_channels, num_layers):
+        super().__init__()
+        self.conv, self.pool = nn.GCNConv(in_channels, out_channels), nn.SAGPooling(out_channels)
+
+    def forward(self, x, edge_index, batch):
+        x, _, _, batch, _, _ = self.pool(self.conv(x, edge_index), edge_index, batch=batch)
+        return nn.global_add_pool(x, batch)
+"""
+    layers = training.execute(*job(write(pooled), 1, graphs, epochs=2)).layers
+    assert [(row["layer"], row["width"]) for row in layers] == [(1, 2)] * 2
+
+
 def test_extra_arguments_reach_the_class(job):
     fitted = training.fit(*job(f"{EXAMPLE}:MaxConv", arguments={"root_share": 0.25}))
     assert fitted.model.convs[0].module.root_share == 0.25
