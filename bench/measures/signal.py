@@ -53,6 +53,10 @@ def as_signal(x: Any) -> Signal:
 
 def as_array(x: Any) -> np.ndarray:
     """A dense NumPy view or copy of a list, a SciPy matrix or a torch tensor, without importing torch."""
+    if hasattr(x, "edge_index"):
+        raise InputError(
+            f"give the tensors of a {type(x).__name__}, such as its x or edge_index, not all of it"
+        )
     if hasattr(x, "detach"):
         x = x.detach().cpu().to_dense()
         # NumPy has no bfloat16.

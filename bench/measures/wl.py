@@ -58,6 +58,10 @@ def share_distinguished(dataset: Dataset, rounds: int = 32) -> list[float]:
 
     It stays under 1 where the set holds copies of a graph. Nodes start coloured by their features.
     """
+    if not isinstance(dataset, Dataset):
+        raise InputError(
+            f"give a set of graphs as bench.data.load returns it, not a {type(dataset).__name__}"
+        )
     if dataset.graph_ptr is None:
         raise InputError(
             f"the Weisfeiler-Lehman curve needs a set of graphs, but {dataset.name!r} is one graph"

@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch_geometric.data import Data
 
 from bench import data
 from bench.errors import InputError
@@ -88,5 +89,9 @@ def test_bad_input_names_its_cause():
         wl.rounds_to_distinguish(edge, edge, [0, 1])
     with pytest.raises(InputError, match="differ in width"):
         wl.rounds_to_distinguish(edge, edge, [0, 1], np.eye(2))
+    with pytest.raises(InputError, match="edge_index"):
+        wl.rounds_to_distinguish(Data(edge_index=np.array(edge)), edge)
+    with pytest.raises(InputError, match=r"bench\.data\.load"):
+        wl.share_distinguished("mutag")
     with pytest.raises(InputError, match="set of graphs"):
         wl.share_distinguished(data.from_arrays("pair", edges=np.array(edge), labels=np.arange(2)))
