@@ -42,8 +42,8 @@ class Reproduction:
 
 
 def score(cell: pd.Series, name: str = "test_acc") -> Estimate:
-    """One score of a row of `Study.cells`."""
-    return Estimate(cell[f"{name}_mean"], cell[f"{name}_ci95"], int(cell["n"]))
+    """One score of a row of `Study.cells`. A test set of one class has no ROC AUC, so that has its own n."""
+    return Estimate(cell[f"{name}_mean"], cell[f"{name}_ci95"], int(cell.get(f"{name}_n", cell["n"])))
 
 
 def profiles(study: Study) -> list[Profile]:

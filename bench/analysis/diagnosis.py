@@ -37,6 +37,7 @@ OPENINGS = {
     "healthy": "Fits",
     "unclear": "Fits only in part, or trails its own first layers",
 }
+COUNTING = "Fits, but its rows are alike, and their sum may only count the nodes"
 
 Row = dict[str, Any]
 
@@ -113,6 +114,7 @@ class Case:
     fits: bool
     fits_fully: bool
     has_edges: bool
+    sums_last_layer: bool  # over each graph's nodes, and reads no other
     train: float  # at the reported epoch or the last, whichever is higher
     val: float
     majority: float
@@ -121,6 +123,12 @@ class Case:
     weights_left: float  # the smallest trained / initial norm of any layer, at either epoch
     signal_left: float  # the last hidden layer's norm over the first's, before training
     gradient_left: float  # the first layer's over the last's, before training
+
+    @property
+    def counts_nodes(self) -> bool:
+        """Whether the graphs' mean rows say nothing any more, so that only their sizes reach the head."""
+        spent = self.trained.probe_last - self.majority < PROBE_FALL
+        return self.sums_last_layer and self.trained.smooths and spent
 
     @property
     def verdict(self) -> str:
@@ -137,7 +145,8 @@ class Case:
             return "untrained"
         if self.train - self.val >= max(LEAST_GAP, (self.train - self.majority) / 2):
             return "overfit"
-        return "unclear" if behind_probe > SHORTFALL or not self.fits_fully else "healthy"
+        doubtful = behind_probe > SHORTFALL or not self.fits_fully or self.counts_nodes
+        return "unclear" if doubtful else "healthy"
 
 
 def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
@@ -147,6 +156,7 @@ def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
         stages[layer["key"], layer["stage"]].append(layer)
 
     def case(run: Row, fitted: bool, fully: bool) -> Case:
+        name = parse(run["model"])
         initial, trained = stages[run["key"], "init"], stages[run["key"], "trained"]
         before = {layer["layer"]: layer["weight_norm"] for layer in initial}
         weights = (_ratio(layer["weight_norm"], before.get(layer["layer"], math.nan)) for layer in trained)
@@ -156,7 +166,10 @@ def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
             diverged=run["status"] == "diverged",
             fits=fitted,
             fits_fully=fully,
-            has_edges=parse(run["model"]).base != "mlp",
+            has_edges=name.base != "mlp",
+            sums_last_layer=run["readout"] == "sum"
+            and run["readout_layers"] != "all"
+            and "jk" not in name.remedies,
             train=max(_known([run["train_acc"], run["last_train_acc"]])),
             val=run["val_acc"],
             majority=run["train_majority"],
@@ -170,7 +183,7 @@ def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
 
     rows = _rows(
         runs,
-        ("key", "model", "status"),
+        ("key", "model", "status", "readout", "readout_layers"),
         ("train_acc", "last_train_acc", "val_acc", "train_majority", "last_weight_share"),
     )
     judged = zip(rows, fits(runs), fits(runs, FULL_FIT_OF_FEW), strict=True)
@@ -179,7 +192,8 @@ def _cases(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
 
 def _evidence(verdict: str, cases: list[Case]) -> str:
     """The medians over the seeds that got this verdict."""
-    clauses = [f"{OPENINGS[verdict]}: {_scores(cases)}"]
+    counting = verdict == "unclear" and 2 * sum(case.counts_nodes for case in cases) > len(cases)
+    clauses = [f"{COUNTING if counting else OPENINGS[verdict]}: {_scores(cases)}"]
     if verdict == "over-smoothed":
         spread = _median(case.trained.spread_left for case in cases)
         energy = _median(case.trained.energy_left for case in cases)
@@ -215,7 +229,8 @@ def _rows(frame: pd.DataFrame, texts: tuple[str, ...], numbers: tuple[str, ...])
     """Plain rows: grouping in pandas would cost a sweep's few hundred diagnoses seconds."""
     if frame.empty:
         return []
-    columns = [frame[name].tolist() for name in texts] + [_numbers(frame, name).tolist() for name in numbers]
+    columns = [frame[name].tolist() if name in frame else [None] * len(frame) for name in texts]
+    columns += [_numbers(frame, name).tolist() for name in numbers]
     return [dict(zip(texts + numbers, row, strict=True)) for row in zip(*columns, strict=True)]
 
 

@@ -25,6 +25,7 @@ class Curve:
     name: str
     model: str
     variant: int  # its place among the suite's curves of the same model
+    one_depth: bool  # so it is a point, with no line
     candidates: int
     published: dict[int, float]  # depth -> accuracy, as a fraction
     source: str
@@ -70,6 +71,7 @@ class Study:
         )
         runs = self.runs.groupby(CELL)
         cells["n"] = runs.size().reindex(cells.index, fill_value=0)
+        cells["test_auc_n"] = runs["test_auc"].count().reindex(cells.index, fill_value=0)
         cells["incomplete"] -= cells["n"]
         cells[["untrained", "diverged"]] = (
             runs[["untrained", "diverged"]].sum().reindex(cells.index, fill_value=0)
@@ -82,7 +84,7 @@ class Study:
         columns = ["dataset", "model", "curve", "depth", "n", *scores, *COUNTS, "parameters", "seconds"]
         place = {curve.name: index for index, curve in enumerate(self.curves)}
         cells = cells.reset_index().sort_values("curve", key=lambda names: names.map(place), kind="stable")
-        return cells[columns].reset_index(drop=True)
+        return cells[[*columns, "test_auc_n"]].reset_index(drop=True)
 
     @cached_property
     def points(self) -> dict[str, pd.DataFrame]:
@@ -176,7 +178,8 @@ def _curves(sweep: dict[str, Any], runs: pd.DataFrame) -> tuple[Curve, ...]:
         tries = rows.groupby(["dataset", "depth", "seed"]).size().max()
         specs[name] = {"model": rows["model"].iloc[0], "candidates": [{}] * tries}
     # A curve of one depth has no line, so it leaves the plainest dashes to those that have.
-    order = sorted(specs, key=lambda name: len(specs[name].get("depths", ())) == 1)
+    one_depth = {name: len(spec.get("depths", ())) == 1 for name, spec in specs.items()}
+    order = sorted(specs, key=one_depth.__getitem__)
     models = [specs[name]["model"] for name in order]
     present = set(runs["curve"])
     return tuple(
@@ -184,6 +187,7 @@ def _curves(sweep: dict[str, Any], runs: pd.DataFrame) -> tuple[Curve, ...]:
             name,
             spec["model"],
             variant=models[: order.index(name)].count(spec["model"]),
+            one_depth=one_depth[name],
             candidates=len(spec["candidates"]),
             published={int(depth): percent / 100 for depth, percent in spec.get("published", {}).items()},
             source=spec.get("source") or "",

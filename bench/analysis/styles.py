@@ -50,12 +50,19 @@ class Style:
 
 
 def styles(curves: Iterable[Curve]) -> dict[str, Style]:
-    """Colour and marker depend on the model alone. Curves that share a marker differ in dashes."""
+    """Colour and marker depend on the model alone. Curves that share a marker differ in dashes.
+
+    Single points show no dashes, so there a model's further curves take other markers.
+    """
     chosen: dict[str, Style] = {}
+    points: set[tuple[str, str]] = set()
     for curve in curves:
         number = zlib.crc32(curve.model.encode())
         spare = SPARE_COLOURS[number % len(SPARE_COLOURS)], SPARE_MARKERS[number % len(SPARE_MARKERS)]
         colour, marker = (PLAIN | REMEDIED).get(curve.model, spare)
+        if curve.one_depth:
+            marker = next((m for m in marker + SPARE_MARKERS if (curve.model, m) not in points), marker)
+            points.add((curve.model, marker))
         first = (curve.variant + ("+" in curve.model)) % len(DASHES)
         taken = {style.dashes for style in chosen.values() if style.marker == marker}
         dashes = next((d for d in DASHES[first:] + DASHES[:first] if d not in taken), DASHES[first])

@@ -59,6 +59,22 @@ def test_each_rule_needs_all_of_its_signs(run, initial, trained, expected):
     assert "%" in evidence and "nan" not in evidence
 
 
+@pytest.mark.parametrize(
+    ("change", "probe", "expected"),
+    [
+        ({}, 0.6, "unclear"),
+        ({}, 0.7, "healthy"),
+        ({"readout_layers": "all"}, 0.6, "healthy"),
+        ({"model": "gin+jk", "readout_layers": math.nan}, 0.6, "healthy"),
+    ],
+)
+def test_a_sum_of_equal_rows_is_not_healthy(change, probe, expected):
+    run = {"readout": "sum", "readout_layers": "last", "batch_size": 128, "train_majority": 0.6}
+    runs = runs_of(run | {"train_acc": 0.75, "val_acc": 0.75} | change)
+    verdict, evidence = diagnose(runs, layers_of({}, SMOOTH | {"probe_acc": probe}))
+    assert (verdict, "count the nodes" in evidence) == (expected, expected == "unclear")
+
+
 def test_a_gradient_that_never_reaches_the_first_layer_is_not_smoothing():
     layers = layers_of(SMOOTH, SMOOTH)
     layers.loc[layers["layer"] == 1, "grad_norm"] = 1e-8

@@ -66,9 +66,16 @@ def test_a_model_looks_the_same_in_any_company(made_up):
 @pytest.mark.parametrize(
     "curves", [FIFTEEN, list(MODELS), [{"name": f"gin {n}", "model": "gin"} for n in range(7)]]
 )
-def test_curves_differ_without_colour(made_up, curves):
-    looks = styles(studies(made_up(curves, [2], seeds=1))[0].curves).values()
+@pytest.mark.parametrize("depths", [[2], [2, 4]])
+def test_curves_differ_without_colour(made_up, curves, depths):
+    looks = styles(studies(made_up(curves, depths, seeds=1))[0].curves).values()
     assert len({(look.marker, look.dashes) for look in looks}) == len(curves)
+
+
+def test_single_points_of_one_model_differ_in_their_markers(made_up):
+    curves = [{"name": f"gin {n}", "model": "gin"} for n in range(4)]
+    looks = styles(studies(made_up(curves, [2], seeds=1))[0].curves).values()
+    assert len({look.marker for look in looks}) == 4
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,12 @@ def test_bold_follows_validation_and_marks_follow_the_seeds(made_up):
     assert all(mark in table.note for mark in "¶‡†§")
 
 
+def test_seeds_without_an_auc_are_not_counted_in_its_n(made_up):
+    results = made_up(["gcn"], depths=[2])
+    results.runs["test_auc"] = [0.7, None, 0.7]
+    assert texts(score_table(studies(results)[0], "test_auc")) == [["gcn", "70.0 ± 0.0 (n=2)"]]
+
+
 def test_a_tie_is_called_a_tie_and_one_seed_has_no_interval(made_up):
     results = made_up(["gcn", "jk"], depths=[2, 32])
     results.runs.loc[results.runs["depth"] == 2, "test_acc"] = [0.80, 0.81, 0.82, 0.81, 0.80, 0.82]
