@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bench.ops.compiling import Array, Kernel, exp_parts, is_fast, kernel
+from bench.ops.compiling import Array, Kernel, aligned, exp_parts, is_fast, kernel
 from bench.ops.lanes import fold, full, load, prefetch, repeat, store, where_positive
 from bench.ops.sparse import Sparse
 
@@ -47,8 +47,9 @@ class _Attend(torch.autograd.Function):
         _, heads, channels = vectors.shape
         ctx.variant, ctx.pattern = (heads, channels, gate is not None), edges.pattern
         graph = edges.pattern.arrays
-        halves, weights = z.new_empty(2, z.shape[0], heads), z.new_empty(edges.values.shape[0], heads)
-        out = z.new_empty(z.shape)
+        halves, out = z.new_empty(2, z.shape[0], heads), z.new_empty(*z.shape)
+        # From NumPy: glibc can seldom give torch a freed block again, as aligning needs a little more room.
+        weights = torch.from_numpy(np.empty((edges.values.shape[0], heads), np.float32))
         _scores(heads, channels)(*graph, edges.values, z, vectors, halves, weights)
         _weighted_means(*ctx.variant)(*graph, z, weights, gate, bias, out)
         ctx.save_for_backward(z, vectors, halves, weights, gate)
@@ -59,9 +60,8 @@ class _Attend(torch.autograd.Function):
         z, vectors, halves, weights, gate = ctx.saved_tensors
         graph = ctx.pattern.arrays
         grad_z, grad_vectors = z.new_zeros(z.shape), vectors.new_empty(vectors.shape)
-        scratch = torch.zeros_like(halves), torch.empty_like(weights)
         _gradients(*ctx.variant)(
-            *graph, z, vectors, halves, weights, gate, grad, *scratch, grad_z, grad_vectors
+            *graph, z, vectors, halves, weights, gate, grad, torch.zeros_like(halves), grad_z, grad_vectors
         )
         return grad_z, grad_vectors, grad.sum(0), None, None
 
@@ -128,9 +128,12 @@ def _gradients(heads: int, channels: int, _gated: bool) -> Kernel:
 
     def run(
         starts: Array, columns: Array, z: Array, vectors: Array, halves: Array, weights: Array, gate: Array,
-        grad: Array, grad_halves: Array, grad_weights: Array, grad_z: Array, grad_vectors: Array,
+        grad: Array, grad_halves: Array, grad_z: Array, grad_vectors: Array,
     ) -> None:  # fmt: skip
-        nodes = len(z)
+        nodes, degree = len(z), 0
+        for i in range(nodes):
+            degree = max(degree, starts[i + 1] - starts[i])
+        grad_weights = aligned(degree, heads)  # of one row at a time, so it stays in the cache
         for i in range(nodes):
             first, last = np.uint32(starts[i]), np.uint32(starts[i + 1])
             g, expected = load(grad, i, width), full(0, heads)
@@ -142,7 +145,7 @@ def _gradients(heads: int, channels: int, _gated: bool) -> Kernel:
                     weight = weight * load(gate, e, heads)
                 pull = weight * fold(g * load(z, j, width), channels)
                 expected += pull
-                store(grad_weights, e - first, pull)  # only this row needs it, so it stays in the cache
+                store(grad_weights, e - first, pull)
                 store(grad_z, j, load(grad_z, j, width) + repeat(weight, channels) * g)
             received, grad_received = load(halves, nodes + i, heads), full(0, heads)
             for e in range(first, last):  # through the softmax and the leaky ReLU
