@@ -27,9 +27,8 @@ def read_tu(raw: Path, name: str) -> Arrays:
     edges = _whole_numbers(edge_file, columns=2)
     if (outside := (edges < 1) | (edges > nodes)).any():
         raise InputError(f"{edge_file.name} names node {edges[outside][0]}, but the nodes are 1 to {nodes}")
-    order = np.lexsort(
-        edges.T[::-1]
-    )  # so that the file's order does not decide which direction's label stays
+    # Sorted, so that the file's order does not decide which direction's label stays.
+    order = np.lexsort(edges.T[::-1])
     arrays = {
         "edges": edges[order].T - 1,
         "labels": labels,

@@ -72,11 +72,11 @@ class Linear(nn.Module):
         self.bias = uniform(bound if init == "torch" else 0, outputs) if bias else None
 
     def forward(self, x: Features) -> Tensor:
-        return self.project(x, self.bias)
+        return ops.linear(x, self.weight, self.bias)
 
-    def project(self, x: Features, bias: Tensor | None = None) -> Tensor:
+    def project(self, x: Features) -> Tensor:
         """x W, for convolutions: they add the bias after aggregating."""
-        return x.times(self.weight, bias) if isinstance(x, ops.Sparse) else ops.linear(x, self.weight, bias)
+        return ops.linear(x, self.weight)
 
 
 class MLP(nn.Module):

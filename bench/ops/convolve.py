@@ -4,7 +4,6 @@ On a mini-batch, the Python around a product costs as much as the product. Taken
 less memory: the gradient between them exists only a block of rows at a time.
 """
 
-from functools import partial
 from typing import Any
 
 import torch
@@ -28,8 +27,7 @@ def convolve(
     ):
         step = _Convolve.apply if torch.is_grad_enabled() else _convolved
         return step(x, weight, bias, root, matrix)
-    project = x.times if isinstance(x, Sparse) else partial(linear, x)
-    return matrix.times(project(weight), bias if root is None else project(root, bias))
+    return matrix.times(linear(x, weight), bias if root is None else linear(x, root, bias))
 
 
 def _convolved(x: Tensor, weight: Tensor, bias: Tensor | None, root: Tensor | None, matrix: Sparse) -> Tensor:
@@ -100,10 +98,10 @@ def _backward(inputs: int, width: int, rooted: bool) -> Kernel:
         grad: Array, grad_x: Array, grad_weight: Array, grad_root: Array,
     ) -> None:  # fmt: skip
         grad_weight.fill(0)
-        back, scratch = transposed(weight), aligned(BLOCK, width)
+        back, scratch = weight if grad_x is None else transposed(weight), aligned(BLOCK, width)
         if root is not None:
             grad_root.fill(0)
-            root_back = transposed(root)
+            root_back = root if grad_x is None else transposed(root)
         for first in range(0, len(x), BLOCK):
             rows = slice(first, first + BLOCK)
             if root is not None:

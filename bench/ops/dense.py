@@ -12,6 +12,7 @@ from torch import Tensor
 
 from bench.ops.compiling import Array, Kernel, aligned, inlined, is_fast, kernel
 from bench.ops.lanes import full, load, prefetch, store
+from bench.ops.sparse import Sparse
 
 # The kernels keep four rows of 64 lanes in registers. With fewer registers, torch's product is the faster.
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -19,8 +20,10 @@ _LANES = 64
 BLOCK = 64  # rows that stay in the nearest cache while both gradients are taken from them
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def linear(x: Tensor | Sparse, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight + bias`, for x [nodes, in] and weight [in, out]."""
+    if isinstance(x, Sparse):
+        return x.times(weight, bias)
     if not suits(x, weight.shape[1]):
         return x @ weight if bias is None else torch.addmm(bias, x, weight)
     return _Linear.apply(x, weight, bias) if torch.is_grad_enabled() else _product(x, weight, bias)
