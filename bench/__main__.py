@@ -4,9 +4,10 @@ import tomllib
 from collections.abc import Iterator
 
 from bench import command, suite
-from bench.catalogue.datasets import DATASETS, SPLITS
-from bench.catalogue.models import MODELS, REMEDIES
-from bench.catalogue.settings import SETTINGS, Setting
+from bench.catalogue.datasets import SOURCES, SPLITS
+from bench.catalogue.models import MODELS
+from bench.catalogue.names import REMEDIES, SETTINGS
+from bench.catalogue.settings import Setting
 
 COMMANDS = {
     "python -m bench.depth": "run a suite; --help shows the options",
@@ -23,9 +24,9 @@ def sections() -> Iterator[tuple[str, dict[str, str]]]:
     yield "Models (--models)", {name: model.help for name, model in MODELS.items()} | own_model
     yield "Remedies (as in gcn+residual)", {f"+{name}": remedy.help for name, remedy in REMEDIES.items()}
     families: dict[str, list[str]] = {}
-    for name, source in DATASETS.items():
-        families.setdefault(source.family, []).append(name)
-    own_data = {"your own": "FILE.npz, FILE.py:function, tu:NAME, or --nodes FILE --edges FILE"}
+    for name, source in SOURCES.items():
+        families.setdefault(source.download.family if source.download else "others", []).append(name)
+    own_data = {"two tables": "--nodes FILE --edges FILE"}
     yield "Data sets (--dataset)", {family: ", ".join(names) for family, names in families.items()} | own_data
     yield "Splits (--split)", SPLITS
     yield "Settings (--set KEY=VALUE)", {name: _explained(setting) for name, setting in SETTINGS.items()}

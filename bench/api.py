@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bench import store, training
-from bench.errors import InputError
+from bench.errors import InputError, shown
 from bench.runner import console, resources
 from bench.runner.options import Options
 from bench.runner.plan import make_plan
@@ -20,11 +20,11 @@ from bench.runner.work import Supplies
 from bench.suite import load
 from bench.training.inputs import Inputs
 
-Model = str | type
+ModelOrName = str | type
 
 
 def sweep(
-    models: Model | Iterable[Model] | None = None,
+    models: ModelOrName | Iterable[ModelOrName] | None = None,
     depths: str | int | Iterable[int] | None = None,
     seeds: int | None = None,
     *,
@@ -36,6 +36,9 @@ def sweep(
     scheduler: str | None = None,
     data_dir: str | Path | None = None,
     out: str | Path | None = None,
+    add: bool = False,
+    baseline: str | None = None,
+    time_limit: float | None = None,
     verbose: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -46,7 +49,9 @@ def sweep(
     kept there and a second call trains only what is missing; without it no file is left.
     `attrs["sweep"]` holds sweep.json, and `attrs["notes"]` what `verbose` would print.
     """
-    options = Options(jobs, device, scheduler, data_dir=Path(data_dir) if data_dir else None)
+    options = Options(
+        jobs, device, scheduler, None, Path(data_dir) if data_dir else None, time_limit, add, baseline
+    )
     names, classes = (None, {}) if models is None else _named(models)
     asked = {"models": names, "depths": depths, "seeds": seeds, "dataset": dataset, "split": split}
     chosen = load(suite, **asked, settings=settings, data_dir=options.data_dir)
@@ -59,19 +64,20 @@ def sweep(
 
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
-        run = Sweep(chosen, root, options, _call(suite=str(suite), **asked, **settings), say, classes)
+        call = _call(suite=str(suite), **asked, **settings, add=add or None, baseline=baseline)
+        run = Sweep(chosen, root, options, call, say, classes)
         store.writable(run.plots)
         with closing(Progress(run.todo if verbose else [])) as progress, closing(run.run()) as finished:
-            for task, reply in finished:
+            for job, outcome in finished:
                 if verbose:
-                    progress.add(task, reply.row)
+                    progress.add(job, outcome.row)
         results = run.results(details=False) if out is None else run.publish().results
     results.runs.attrs = {"sweep": results.sweep, "notes": notes}
     return results.runs
 
 
 def train(
-    model: Model,
+    model: ModelOrName,
     depth: int,
     seed: int = 0,
     *,
@@ -84,24 +90,26 @@ def train(
 ) -> "training.Fitted":
     """Train one run of a sweep in this process. Returns its `model`, per-layer `embeddings` and `row`."""
     if not hasattr(seed, "__index__") or seed < 0:
-        raise InputError(f"the seed must be a whole number of at least 0, not {seed!r}")
+        raise InputError(f"the seed must be a whole number of at least 0, not {shown(seed)}")
     options = Options(device=device, data_dir=Path(data_dir) if data_dir else None)
     names, classes = _named(model)
     asked = {"models": names, "depths": depth, "seeds": seed + 1, "dataset": dataset, "split": split}
     plan = make_plan(load(suite, **asked, settings=settings, data_dir=options.data_dir), options, classes)
-    tasks = [task for task in plan.tasks if task.run.seed == seed]
-    if len(tasks) != 1:
-        raise InputError(f"train makes one run, and this is {len(tasks)}: give one value each, or use sweep")
-    task, supplies = tasks[0], Supplies(plan, tasks)
-    inputs = Inputs(**{field: supplies.parts[name] for field, name in supplies.needs(task.run).items()})
-    [card] = resources.assign(tasks, 1, resources.find_machine(device))
+    jobs = [job for job in plan.jobs if job.run.seed == seed]
+    if len(jobs) != 1:
+        raise InputError(f"train makes one run, and this is {len(jobs)}: give one value each, or use sweep")
+    job, supplies = jobs[0], Supplies(plan, jobs)
+    inputs = Inputs(**{field: supplies.items[name] for field, name in supplies.needs(job.run).items()})
+    [card] = resources.assign(jobs, 1, resources.find_machine(device))
     if inputs.plugin:
-        training.check(task.run, inputs)
-    fitted = training.fit(task.run, inputs, card)
-    return replace(fitted, row={"key": task.key, **task.run.columns(), **fitted.row})
+        from bench.plugins.checking import check  # loads torch
+
+        check(job.run, inputs)
+    fitted = training.fit(job.run, inputs, card)
+    return replace(fitted, row=job.run.columns() | fitted.row)
 
 
-def _named(models: Model | Iterable[Model]) -> tuple[list[str], dict[str, type]]:
+def _named(models: ModelOrName | Iterable[ModelOrName]) -> tuple[list[str], dict[str, type]]:
     """The models' names, and the classes behind those that came as classes."""
     if isinstance(models, str):
         return models.split(","), {}

@@ -1,33 +1,61 @@
-"""What every command shares: one-line errors and the exit status."""
+"""What every command shares: one-line errors, the exit status, and Ctrl-C."""
 
 import argparse
 import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import NoReturn
 
 from bench.errors import InputError
 
 DONE, CRASHED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+STOPS = (signal.SIGTERM, signal.SIGINT)  # a batch system's stop counts as a Ctrl-C
 
 
 class Parser(argparse.ArgumentParser):
     """An argument parser whose complaints are one line, like all others."""
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}; see {self.prog} --help")
+        raise InputError(f"{message[:500]}; see {self.prog} --help")
 
 
 def run(main: Callable[[list[str]], int | None]) -> NoReturn:
     """Call `main(arguments)` and exit with what it returns, 2 on bad input, or 130 if interrupted."""
-    # A batch system's stop is a Ctrl-C. SIGINT is here as scripts start background jobs with it ignored.
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, signal.default_int_handler)
+    stopped = threading.Event()
+
+    def stop(*_: object) -> NoReturn:
+        stopped.set()
+        raise KeyboardInterrupt
+
+    for number in STOPS:  # SIGINT too, as scripts start background jobs with it ignored
+        signal.signal(number, stop)
     try:
         sys.exit(main(sys.argv[1:]))
-    except (InputError, OSError) as error:
+    except (Exception, KeyboardInterrupt) as error:
+        if stopped.is_set():  # a library may have turned the interruption into an error of its own
+            print("interrupted", file=sys.stderr)
+            sys.exit(INTERRUPTED)
+        if not isinstance(error, InputError | OSError):
+            raise
         print("error:", " ".join(str(error).splitlines()), file=sys.stderr)
         sys.exit(BAD_INPUT)
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        sys.exit(INTERRUPTED)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C until the block ends. A process that starts within it never gets one.
+
+    A large library that is interrupted while it loads may swallow the interruption, or crash.
+    """
+    held: list[int] = []
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(lambda: signal.raise_signal(held[0]) if held else None)
+            for number in filter(lambda number: callable(signal.getsignal(number)), STOPS):
+                stack.callback(signal.signal, number, signal.signal(number, lambda got, _: held.append(got)))
+        if hasattr(signal, "pthread_sigmask"):
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from bench import command, suite
-from bench.catalogue.settings import SETTINGS
+from bench.catalogue.names import SETTINGS
 from bench.errors import InputError
-from bench.runner.options import Options
+from bench.runner.options import TIME_LIMIT, Options
 
 PROGRAM = "python -m bench.depth"
 SETTING_OPTIONS = ("epochs", "patience", "hidden", "lr", "dropout", "weight_decay")
@@ -31,7 +31,7 @@ def parser() -> argparse.ArgumentParser:
     add("--seeds", type=int, metavar="N", help="use seeds 0 to N-1")
 
     add = parser.add_argument_group("data").add_argument
-    add("--dataset", metavar="NAME", help="a name, FILE.npz or FILE.py:function")
+    add("--dataset", metavar="NAME", help="a name, FILE.npz or FILE.py:function; or several, as in a,b")
     add("--split", metavar="NAME", help="such as random or public")
     add("--nodes", metavar="FILE", help="your node table")
     add("--edges", metavar="FILE", help="your edge list")
@@ -49,17 +49,31 @@ def parser() -> argparse.ArgumentParser:
     add("--jobs", type=int, metavar="N", help="worker processes (default: what cores and memory allow)")
     add("--device", default="auto", help="auto (default), cpu, cuda, or cards such as cuda:0,cuda:1")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add("--time-limit", type=float, metavar="SECONDS", help=TIME_LIMIT.help)
     add("--shard", metavar="I/N", help="run only share I, from 1 to N, of the work")
     add(
         "--out", type=Path, default=Path(), metavar="DIR", help="where results/ and plots/ go (default: here)"
     )
     add("--dry-run", action="store_true", help="show what was understood and the plan; train nothing")
+
+    add = parser.add_argument_group("what to report").add_argument
+    add("--add", action="store_true", help="draw this sweep together with the last one in its folder")
+    add("--baseline", metavar="CURVE", help="take differences from this curve (default: the suite's)")
     return parser
 
 
 def main(arguments: list[str]) -> int:
     args = parser().parse_args(arguments)
-    options = Options(args.jobs, args.device, args.scheduler, args.shard, args.data_dir)
+    options = Options(
+        args.jobs,
+        args.device,
+        args.scheduler,
+        args.shard,
+        args.data_dir,
+        args.time_limit,
+        args.add,
+        args.baseline,
+    )
     chosen = suite.load(
         args.suite,
         dataset=_dataset(args),
@@ -71,9 +85,9 @@ def main(arguments: list[str]) -> int:
         data_dir=args.data_dir,
     )
 
-    # Imported only now, so that --help and mistakes are answered at once.
-    from bench import data
-    from bench.runner import console
+    with command.uninterrupted():  # imported only now, so that --help and mistakes are answered at once
+        from bench import data
+        from bench.runner import console
 
     if args.nodes is not None:
         ignore = () if args.ignore is None else tuple(name.strip() for name in args.ignore.split(","))
@@ -112,7 +126,7 @@ def _value(text: str) -> Any:
         return CONSTANTS[text.lower()]
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+    except ValueError:
         if text.startswith("[") and text.endswith("]"):
             return [_value(part.strip()) for part in text[1:-1].split(",")]
         return text

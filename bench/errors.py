@@ -1,5 +1,6 @@
 """The one error that is the user's to fix. Commands print it as a single line and exit with 2."""
 
+import reprlib
 from collections.abc import Iterable
 
 
@@ -9,3 +10,11 @@ class InputError(ValueError):
 
 def unknown(what: str, value: object, choices: Iterable[object]) -> InputError:
     return InputError(f"unknown {what} {value!r}; choose from {', '.join(map(str, choices))}")
+
+
+def shown(value: object) -> str:
+    """A bad value as a message quotes it, shortened if it is long."""
+    try:
+        return reprlib.repr(value)
+    except ValueError:  # Python refuses to print thousands of digits
+        return "a number that long"

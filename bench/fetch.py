@@ -13,25 +13,25 @@ def main(arguments: list[str]) -> None:
         description=__doc__,
         epilog="Set BENCH_MIRROR to download from a mirror's address instead of the publishers'.",
     )
-    parser.add_argument(
-        "names", nargs="+", metavar="NAME", help=f"{', '.join(datasets.DATASETS)}, or tu:NAME"
-    )
+    names = [name for name, source in datasets.SOURCES.items() if source.download]
+    parser.add_argument("names", nargs="+", metavar="NAME", help=", ".join(names))
     parser.add_argument(
         "--data-dir", type=Path, metavar="DIR", help="default: $BENCH_DATA, else your cache folder"
     )
     options = parser.parse_args(arguments)
-    sources = {}
+    requests = {}
     for given in options.names:
-        name = datasets.canonical(given, options.data_dir)
-        if (source := datasets.source(name)) is None:
-            raise InputError(f"{given} is a file of yours, so there is nothing to download")
-        sources[name] = source
+        request = datasets.find(given, data_dir=options.data_dir)
+        if request.source.download is None:
+            raise InputError(f"{given} is not downloaded, so there is nothing to fetch")
+        requests[request.name] = request
 
-    from bench.data import named  # NumPy and SciPy, which a mistake in a name need not wait for
+    with command.uninterrupted():  # NumPy and SciPy, which a mistake in a name need not wait for
+        from bench.data.sources import named
 
-    for name, source in sources.items():
-        count = len(named.fetch(source, options.data_dir)["labels"])
-        print(f"{name}: {count:,} {datasets.task(name)}s in {named.raw_folder(source, options.data_dir)}")
+    for name, request in requests.items():
+        count = len(named.read(request)["labels"])
+        print(f"{name}: {count:,} {request.source.task}s in {named.raw_folder(request)}")
 
 
 if __name__ == "__main__":

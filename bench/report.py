@@ -12,7 +12,8 @@ def parser() -> command.Parser:
     parser = command.Parser(prog="python -m bench.report", description=__doc__)
     add = parser.add_argument
     add("folders", nargs="*", type=Path, metavar="FOLDER", help="merged; default: results/depth under --out")
-    add("--models", metavar="A,B", help="keep only these models or curves")
+    add("--all", action="store_true", help="draw every curve on file, not just the last sweep's")
+    add("--models", metavar="A,B", help="draw these models or curves, from any sweep on file")
     add("--depths", metavar="1-8|2,4,8", help="keep only these depths")
     add("--baseline", metavar="CURVE", help="take differences from this curve (default: the suite's)")
     add("--out", type=Path, default=Path(), metavar="DIR", help="write to DIR/plots/<suite> (default: here)")
@@ -27,18 +28,23 @@ def main(arguments: list[str]) -> None:
         [] if options.models is None else next(csv.reader([options.models], skipinitialspace=True)) or [""]
     )
 
-    from bench import analysis, store  # pandas takes longer to load than --help may
+    with command.uninterrupted():  # pandas takes longer to load than --help may
+        from bench import analysis, store
 
     folders = options.folders or [options.out / "results" / "depth"]
-    results = store.read(*folders)
+    results = store.read(*folders, models=names, everything=options.all)
     if results.runs.empty:
-        raise InputError(f"no run of the last sweep is on file in {', '.join(map(str, folders))}")
-    results = analysis.narrow(results, names, depths)
+        hint = "; --all draws the other runs there" * (not results.on_file.empty)
+        raise InputError(f"no run of that sweep is on file in {', '.join(map(str, folders))}{hint}")
+    results = analysis.at_depths(results, depths) if depths else results
     folder = options.out / "plots" / store.safe_name(results.sweep["suite"]["name"])
     summary = analysis.summarise(results)
     paths = analysis.publish(results, folder, options.baseline, summary)
     print(analysis.terminal_report(results, summary, options.baseline), end="\n\n")
     print("Wrote", *paths, sep="\n  ")
+    last = {run["key"] for each in folders for run in store.last_sweep(each)["runs"]}
+    if wider := analysis.wider_report(results, last, folders, options.out):
+        print(f"\n{wider}")
 
 
 if __name__ == "__main__":

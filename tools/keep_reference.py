@@ -2,29 +2,40 @@
 
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from bench import store
+from bench import analysis, store
+from bench.analysis.statistics.selection import CELL
 
 # All figures of all suites would take the committed results past 10 MB.
-SCORES = ["*-accuracy.png", "*-auc.png", "*-curves.png", "*-wl.png", "overview.png"]
+SCORES = ["*-accuracy.png", "*-curves.png", "*-wl.png", "overview.png"]
 FIGURES = {"depth": ["*.png", "report.html"], "causes": ["*.png"], "datasets": SCORES}
 
 
-def keep(suite: str) -> None:
-    results, plots = Path("results", suite), Path("plots", suite)
-    kept_results, kept_plots = (folder.parent / "reference" / suite for folder in (results, plots))
-    for folder in (kept_results, kept_plots):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
+def measured_keys(results: store.Results) -> set[str]:
+    """The first seed's runs, and all runs of each cell that would be diagnosed otherwise from those."""
+    runs, layers = results.runs, results.layers
+    first = set(runs["key"][runs["seed"] == 0])
+    whole = analysis.summarise(results)
+    trimmed = analysis.summarise(replace(results, layers=layers[layers["key"].isin(first)]))
+    return first | set(runs.merge(whole.loc[whole["diagnosis"] != trimmed["diagnosis"], CELL])["key"])
 
-    runs = store.read(results).runs
-    for name, keys in (("runs.csv", set(runs["key"])), ("layers.csv", set(runs["key"][runs["seed"] == 0]))):
-        header, *lines = (results / name).read_text(encoding="utf-8").splitlines(keepends=True)
+
+def keep(suite: str) -> None:
+    folder, plots = Path("results", suite), Path("plots", suite)
+    kept_results, kept_plots = (each.parent / "reference" / suite for each in (folder, plots))
+    for each in (kept_results, kept_plots):
+        shutil.rmtree(each, ignore_errors=True)
+        each.mkdir(parents=True)
+
+    results = store.read(folder)
+    for name, keys in (("runs.csv", set(results.runs["key"])), ("layers.csv", measured_keys(results))):
+        header, *lines = (folder / name).read_text(encoding="utf-8").splitlines(keepends=True)
         rows = [line for line in lines if line.partition(",")[0] in keys]
         (kept_results / name).write_text("".join([header, *rows]), encoding="utf-8")
     for name in ("summary.csv", "sweep.json"):
-        shutil.copy(results / name, kept_results)
+        shutil.copy(folder / name, kept_results)
     for pattern in FIGURES.get(suite, [*SCORES, "*-smoothness.png"]):
         for path in plots.glob(pattern):
             shutil.copy(path, kept_plots)

@@ -1,8 +1,17 @@
 """Results in; summaries, diagnoses, tables, figures and the page out. Nothing here imports torch."""
 
-from bench.analysis.output import draw_accuracy, plot, publish
-from bench.analysis.study import narrow
+from bench.analysis.output import draw_headline, plot, publish
+from bench.analysis.report.terminal import terminal_report, wider_report
+from bench.analysis.study import at_depths, find_baseline
 from bench.analysis.summary import summarise
-from bench.analysis.terminal import terminal_report
 
-__all__ = ["draw_accuracy", "narrow", "plot", "publish", "summarise", "terminal_report"]
+__all__ = [
+    "at_depths",
+    "draw_headline",
+    "find_baseline",
+    "plot",
+    "publish",
+    "summarise",
+    "terminal_report",
+    "wider_report",
+]

@@ -8,27 +8,18 @@ from typing import Any
 import pandas as pd
 
 from bench.analysis.diagnosis import fits
-from bench.analysis.intervals import half_width
-from bench.analysis.selection import CELL, choose_depths, choose_settings
+from bench.analysis.statistics.intervals import Sampling
+from bench.analysis.statistics.selection import CELL, choose_depths, choose_settings
+from bench.catalogue.metrics import METRICS, Metric
 from bench.errors import InputError, unknown
 from bench.store import Results
+from bench.suite import Curve
 
-SCORES = ("test_acc", "train_acc", "val_acc", "test_f1", "test_auc")
-NUMBERS = (*SCORES, "val_loss", "parameters", "seconds")
+# The metric's own columns, and those that are summarised whatever it is.
+SCORES = ("test_score", "train_score", "val_score")
+FIXED_SCORES = ("test_acc", "train_acc", "val_acc", "test_f1", "test_auc")
 COUNTS = ("untrained", "diverged", "failed", "incomplete")
-
-
-@dataclass(frozen=True)
-class Curve:
-    """One line of a figure."""
-
-    name: str
-    model: str
-    variant: int  # its place among the suite's curves of the same model
-    one_depth: bool  # so it is a point, with no line
-    candidates: int
-    published: dict[int, float]  # depth -> accuracy, as a fraction
-    source: str
+COSTS = ("parameters", "seconds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +35,7 @@ class Study:
     @cached_property
     def runs(self) -> pd.DataFrame:
         """The runs that count: for each curve, depth and seed, the candidate that validation chose."""
-        runs = choose_settings(self.attempts, {curve.name: curve.candidates for curve in self.curves})
+        runs = choose_settings(self.attempts, {curve.name: len(curve.candidates) for curve in self.curves})
         runs = runs.sort_values(["curve", "depth", "seed"])
         return runs.assign(untrained=~fits(runs), diverged=runs["status"] == "diverged")
 
@@ -52,6 +43,10 @@ class Study:
     def best_runs(self) -> pd.DataFrame:
         """For each curve and seed, the run at the depth that validation chose."""
         return choose_depths(self.runs)
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling.of(self.runs)
 
     @cached_property
     def layers(self) -> pd.DataFrame:
@@ -69,29 +64,41 @@ class Study:
         cells = attempts.groupby(CELL).agg(
             model=("model", "first"), failed=("failed", "sum"), incomplete=("seed", "nunique")
         )
-        runs = self.runs.groupby(CELL)
-        cells["n"] = runs.size().reindex(cells.index, fill_value=0)
-        cells["test_auc_n"] = runs["test_auc"].count().reindex(cells.index, fill_value=0)
-        cells["incomplete"] -= cells["n"]
-        cells[["untrained", "diverged"]] = (
-            runs[["untrained", "diverged"]].sum().reindex(cells.index, fill_value=0)
+        runs = self.runs.assign(drawn=self.runs["seed"].map(self.sampling.split_of)).groupby(CELL)
+        counts = runs.agg(
+            n=("seed", "size"),
+            untrained=("untrained", "sum"),
+            diverged=("diverged", "sum"),
+            test_auc_n=("test_auc", "count"),
+            test_score_n=("test_score", "count"),
+            splits=("drawn", "nunique"),
         )
-        for score in SCORES:
-            cells[f"{score}_mean"] = runs[score].mean()
-            cells[f"{score}_ci95"] = half_width(runs[score].std(), runs[score].count())
-        cells[["parameters", "seconds"]] = runs[["parameters", "seconds"]].mean()
-        scores = [f"{score}_{part}" for score in SCORES for part in ("mean", "ci95")]
-        columns = ["dataset", "model", "curve", "depth", "n", *scores, *COUNTS, "parameters", "seconds"]
+        cells = cells.join(counts.reindex(cells.index, fill_value=0)).join(runs[list(COSTS)].mean())
+        cells = cells.assign(incomplete=cells["incomplete"] - cells["n"], metric=self.facts["metric"])
+        seeds, places = self.runs["seed"].to_numpy(), runs.indices
+        for score in FIXED_SCORES + SCORES:
+            values = self.runs[score].to_numpy()
+            by_cell = (places.get(cell, slice(0)) for cell in cells.index)
+            found = [self.sampling.estimate(dict(zip(seeds[at], values[at], strict=True))) for at in by_cell]
+            cells[f"{score}_mean"], cells[f"{score}_ci95"] = [e.mean for e in found], [e.ci95 for e in found]
+        fixed, own = (
+            [f"{s}_{part}" for s in each for part in ("mean", "ci95")] for each in (FIXED_SCORES, SCORES)
+        )
+        columns = ["dataset", "model", "curve", "depth", "n", *fixed, *COUNTS, *COSTS, "test_auc_n"]
         place = {curve.name: index for index, curve in enumerate(self.curves)}
         cells = cells.reset_index().sort_values("curve", key=lambda names: names.map(place), kind="stable")
-        return cells[[*columns, "test_auc_n"]].reset_index(drop=True)
+        return cells[[*columns, "metric", *own, "test_score_n", "splits"]].reset_index(drop=True)
 
     @cached_property
     def points(self) -> dict[str, pd.DataFrame]:
         """For each curve with a result, its cells that have one. `hollow`: most seeds did not fit."""
-        cells = self.cells[self.cells["n"] > 0]
+        cells = self.cells[self.cells["test_score_n"] > 0]
         cells = cells.assign(hollow=2 * cells["untrained"] > cells["n"])
         return dict(list(cells.groupby("curve", sort=False)))
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.facts["metric"]]
 
     @property
     def scored_curves(self) -> list[Curve]:
@@ -125,73 +132,42 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def studies(results: Results) -> list[Study]:
     """One study for each data set that has a run on file, in the sweep's order."""
     if results.runs.empty:
         return []
     # A column is absent until some run has written it: failed runs have no scores, most have no AUC.
-    numbers = results.runs.reindex(columns=NUMBERS).astype(float)
+    numbers = results.runs.reindex(columns=[*SCORES, *FIXED_SCORES, *COSTS, "val_loss"]).astype(float)
     runs = results.runs.assign(**numbers).drop_duplicates(["dataset", "curve", "key"], keep="last")
-    runs = runs.reset_index(drop=True)
-    facts = results.sweep.get("datasets", {})
-    found = dict(list(runs.groupby("dataset")))
-    return [
-        Study(name, facts.get(name, {}), _curves(results.sweep, found[name]), found[name], results)
-        for name in {**facts, **found}
-        if name in found
-    ]
+    found = dict(list(runs.reset_index(drop=True).groupby("dataset")))
+    curves = [Curve.of(recorded) for recorded in results.sweep["suite"]["curves"]]
+
+    def study(name: str, facts: dict[str, Any]) -> Study:
+        present = set(found[name]["curve"])
+        return Study(name, facts, tuple(c for c in curves if c.name in present), found[name], results)
+
+    return [study(name, facts) for name, facts in results.sweep["datasets"].items() if name in found]
 
 
-def narrow(results: Results, names: Collection[str] = (), depths: Collection[int] = ()) -> Results:
-    """Keep the runs of the named models or curves, at the given depths. Naming none keeps all."""
-    runs = results.runs
-    if names:
-        choices = dict.fromkeys([*runs["model"], *runs["curve"]])
-        for name in names:
-            if name not in choices:
-                raise unknown("model or curve", name, choices)
-        runs = runs[runs["model"].isin(names) | runs["curve"].isin(names)]
-    if depths:
-        if not runs["depth"].isin(depths).any():
-            on_file = ", ".join(map(str, sorted(runs["depth"].unique())))
-            raise InputError(f"no results at those depths; choose from {on_file}")
-        runs = runs[runs["depth"].isin(depths)]
-    return replace(results, runs=runs)
+def at_depths(results: Results, depths: Collection[int]) -> Results:
+    kept = results.runs["depth"].isin(depths)
+    if not kept.any():
+        on_file = ", ".join(map(str, sorted(results.runs["depth"].unique())))
+        raise InputError(f"no results at those depths; choose from {on_file}")
+    return replace(results, runs=results.runs[kept])
 
 
-def find_baseline(results: Results, name: str | None) -> str:
+def find_baseline(sweep: dict[str, Any], name: str | None, among: Collection[str] | None = None) -> str:
     """The curve to compare with: `name` (a curve, or a model with one), else the suite's, else the first."""
-    models = {curve.name: curve.model for curve in _curves(results.sweep, results.runs)}
+    models = {c["name"]: c["model"] for c in sweep["suite"]["curves"] if among is None or c["name"] in among}
     if name is None:
-        name = results.sweep.get("suite", {}).get("baseline")
+        name = sweep["suite"].get("baseline")
         return name if name in models else next(iter(models))
     matches = [name] if name in models else [curve for curve, model in models.items() if model == name]
     if len(matches) != 1:
         raise unknown("baseline", name, matches or models)
     return matches[0]
-
-
-def _curves(sweep: dict[str, Any], runs: pd.DataFrame) -> tuple[Curve, ...]:
-    """The curves among `runs`, in the suite's order. One that the suite lacks is read from its rows."""
-    specs = {spec["name"]: spec for spec in sweep.get("suite", {}).get("curves", [])}
-    for name, rows in runs[~runs["curve"].isin(specs)].groupby("curve", sort=False):
-        tries = rows.groupby(["dataset", "depth", "seed"]).size().max()
-        specs[name] = {"model": rows["model"].iloc[0], "candidates": [{}] * tries}
-    # A curve of one depth has no line, so it leaves the plainest dashes to those that have.
-    one_depth = {name: len(spec.get("depths", ())) == 1 for name, spec in specs.items()}
-    order = sorted(specs, key=one_depth.__getitem__)
-    models = [specs[name]["model"] for name in order]
-    present = set(runs["curve"])
-    return tuple(
-        Curve(
-            name,
-            spec["model"],
-            variant=models[: order.index(name)].count(spec["model"]),
-            one_depth=one_depth[name],
-            candidates=len(spec["candidates"]),
-            published={int(depth): percent / 100 for depth, percent in spec.get("published", {}).items()},
-            source=spec.get("source") or "",
-        )
-        for name, spec in specs.items()
-        if name in present
-    )

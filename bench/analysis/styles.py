@@ -2,41 +2,14 @@
 
 import math
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
-from bench.analysis.study import Curve
+from bench.catalogue.names import parse
+from bench.suite import Curve
 
-# Colour and matplotlib marker. The colours are Okabe and Ito's and Paul Tol's, made for colour-blind eyes.
-PLAIN = {
-    "gcn": ("#0072B2", "o"),
-    "sage": ("#E69F00", "s"),
-    "gat": ("#009E73", "^"),
-    "jk": ("#CC79A7", "D"),
-    "appnp": ("#D55E00", "v"),
-    "mlp": ("#555555", "X"),
-    "sgc": ("#56B4E9", "P"),
-    "mean": ("#882255", "p"),
-    "gcnii": ("#332288", "*"),
-    "dagnn": ("#999933", "<"),
-    "gprgnn": ("#661100", ">"),
-    "gin": ("#AA4499", "d"),
-    "gine": ("#117733", "h"),
-    "diffpool": ("#44AA99", "*"),
-}
-REMEDIED = {
-    "gcn+residual": ("#E69F00", "s"),
-    "gcn+initial": ("#009E73", "^"),
-    "gcn+jk": ("#CC79A7", "D"),
-    "gcn+pairnorm": ("#AA4499", "d"),
-    "gcn+batchnorm": ("#56B4E9", "P"),
-    "gcn+layernorm": ("#44AA99", "p"),
-    "gcn+dropedge": ("#555555", "X"),
-    "gcn+ppr": ("#882255", "v"),
-    "gcn+heat": ("#EE7733", "^"),
-}
-# For every other model, by a hash of its name. The five default models use none of these.
+# For a model with no look in the catalogue, by a hash of its name. The five default models use none of these.
 SPARE_COLOURS = ("#000000", "#882255", "#332288", "#999933", "#117733", "#AA4499", "#661100")
 SPARE_MARKERS = "PXp*d<>h"
 DASHES = ((), (4, 2), (1, 1.5), (5, 1.5, 1, 1.5), (9, 2), (4, 1.5, 1, 1.5, 1, 1.5), (2, 4), (9, 2, 3, 2))
@@ -49,21 +22,24 @@ class Style:
     dashes: tuple[float, ...]  # on, off, ... in line widths; empty is solid
 
 
-def styles(curves: Iterable[Curve]) -> dict[str, Style]:
+def styles(curves: Collection[Curve]) -> dict[str, Style]:
     """Colour and marker depend on the model alone. Curves that share a marker differ in dashes.
 
     Single points show no dashes, so there a model's further curves take other markers.
     """
     chosen: dict[str, Style] = {}
     points: set[tuple[str, str]] = set()
+    # A curve of one depth has no line, so it leaves the plainest dashes to those that have.
+    order = sorted(curves, key=lambda curve: len(curve.depths) == 1)
     for curve in curves:
         number = zlib.crc32(curve.model.encode())
         spare = SPARE_COLOURS[number % len(SPARE_COLOURS)], SPARE_MARKERS[number % len(SPARE_MARKERS)]
-        colour, marker = (PLAIN | REMEDIED).get(curve.model, spare)
-        if curve.one_depth:
+        colour, marker = parse(curve.model).look or spare
+        if len(curve.depths) == 1:
             marker = next((m for m in marker + SPARE_MARKERS if (curve.model, m) not in points), marker)
             points.add((curve.model, marker))
-        first = (curve.variant + ("+" in curve.model)) % len(DASHES)
+        variant = sum(other.model == curve.model for other in order[: order.index(curve)])
+        first = (variant + ("+" in curve.model)) % len(DASHES)
         taken = {style.dashes for style in chosen.values() if style.marker == marker}
         dashes = next((d for d in DASHES[first:] + DASHES[:first] if d not in taken), DASHES[first])
         chosen[curve.name] = Style(colour, marker, dashes)

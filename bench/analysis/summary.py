@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bench.analysis.diagnosis import diagnose
-from bench.analysis.selection import CELL
+from bench.analysis.statistics.selection import CELL
 from bench.analysis.study import Study, studies
 from bench.store import Results
 

@@ -1,4 +1,4 @@
-"""The data sets that have a name, the splits that each can have, and where they are kept."""
+"""The sources of data: public data sets by name, users' files by suffix, and the splits of each."""
 
 import os
 import re
@@ -14,55 +14,108 @@ SPLITS = {
     "kfold": "stratified cross-validation: 5 folds of nodes or 10 folds of graphs",
     "development": "the diffusion paper's: largest component, a fixed test set, 1,500 development nodes",
 }
+FOLDS = {"node": 5, "graph": 10}
 
-# By family. The first is the default.
-_SPLITS_OF = {
-    "planetoid": ("random", "public", "kfold", "development"),
-    "geom-gcn": ("standard", "random", "kfold"),
-    "yandex": ("standard", "random", "kfold"),
-    "tu": ("kfold", "random"),
-}
-OWN_GRAPH_SPLITS = ("standard", "random", "kfold")
+
+@dataclass(frozen=True)
+class Download:
+    """A public data set's raw files, which lie in `<data folder>/<folder>/raw` as PyG keeps them.
+
+    The counts are checked on reading, where we know them.
+    """
+
+    family: str  # an entry of bench.data.sources.families
+    folder: str
+    size: int | None = None  # nodes, or graphs in a set of graphs
+    edges: int | None = None  # as the reader lists them
+    class_sizes: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
 class Source:
-    """A public data set. Its raw files lie in `<data folder>/<folder>/raw`, as PyG keeps them."""
+    """`target` is a function under bench.data, from a `Request` to the keyword arguments of `from_arrays`."""
 
-    family: str
-    folder: str
-    size: int | None = None  # nodes, or graphs in a graph set; checked on reading
-    edges: int | None = None  # as the reader lists them; checked where we know the figure
-
-    @property
-    def splits(self) -> tuple[str, ...]:
-        return _SPLITS_OF[self.family]
+    target: str
+    pattern: str = ""  # of the names that it serves, if not just its key; with groups `file` and `argument`
+    task: str = "node"
+    splits: tuple[str, ...] = ("standard", "random", "kfold")  # the first that the data allows is the default
+    metric: str = "auto"  # the literature's; "auto" leaves it to the sizes of the classes
+    download: Download | None = None
 
 
-DATASETS = {
-    "cora": Source("planetoid", "Cora", 2708, 10556),
-    "citeseer": Source("planetoid", "CiteSeer", 3327, 9104),
-    "pubmed": Source("planetoid", "PubMed", 19717, 88648),
-    "texas": Source("geom-gcn", "texas", 183, 325),
-    "cornell": Source("geom-gcn", "cornell", 183, 298),
-    "wisconsin": Source("geom-gcn", "wisconsin", 251, 515),
-    "actor": Source("geom-gcn", "Actor", 7600, 30019),
-    "roman-empire": Source("yandex", "roman_empire", 22662),
-    "amazon-ratings": Source("yandex", "amazon_ratings", 24492),
-    "minesweeper": Source("yandex", "minesweeper", 10000, 39402),
-    "tolokers": Source("yandex", "tolokers", 11758),
-    "questions": Source("yandex", "questions", 48921),
-    "proteins": Source("tu", "PROTEINS", 1113, 162088),
-    "mutag": Source("tu", "MUTAG", 188, 7442),
-    "enzymes": Source("tu", "ENZYMES", 600),
-    "dd": Source("tu", "DD", 1178),
-    "nci1": Source("tu", "NCI1", 4110),
-    "ptc-mr": Source("tu", "PTC_MR", 344),
-    "imdb-binary": Source("tu", "IMDB-BINARY", 1000),
-    "imdb-multi": Source("tu", "IMDB-MULTI", 1500),
-    "reddit-binary": Source("tu", "REDDIT-BINARY", 2000),
-    "collab": Source("tu", "COLLAB", 5000),
+def _public(
+    family: str,
+    folder: str,
+    size: int,
+    edges: int | None = None,
+    class_sizes: tuple[int, ...] | None = None,
+    *,
+    metric: str = "accuracy",
+    target: str = "sources.named:read",
+) -> Source:
+    task, splits = _FAMILIES[family]
+    return Source(target, "", task, splits, metric, Download(family, folder, size, edges, class_sizes))
+
+
+_FAMILIES = {
+    "planetoid": ("node", ("random", "public", "kfold", "development")),
+    "geom-gcn": ("node", Source.splits),
+    "yandex": ("node", Source.splits),
+    "tu": ("graph", ("kfold", "random")),
 }
+
+SOURCES = {
+    "cora": _public(
+        "planetoid",
+        "Cora",
+        2708,
+        10556,
+        (351, 217, 418, 818, 426, 298, 180),
+        target="sources.named:read_cora",
+    ),
+    "citeseer": _public("planetoid", "CiteSeer", 3327, 9104, (249, 590, 668, 701, 596, 508)),
+    "pubmed": _public("planetoid", "PubMed", 19717, 88648, (4103, 7739, 7875)),
+    "texas": _public("geom-gcn", "texas", 183, 325, (33, 1, 18, 101, 30)),
+    "cornell": _public("geom-gcn", "cornell", 183, 298, (38, 16, 30, 82, 17)),
+    "wisconsin": _public("geom-gcn", "wisconsin", 251, 515, (10, 70, 118, 32, 21)),
+    "actor": _public("geom-gcn", "Actor", 7600, 30019, (853, 1337, 1630, 1815, 1965)),
+    "roman-empire": _public("yandex", "roman_empire", 22662),
+    "amazon-ratings": _public("yandex", "amazon_ratings", 24492),
+    "minesweeper": _public("yandex", "minesweeper", 10000, 39402, (8000, 2000), metric="auc"),
+    "tolokers": _public("yandex", "tolokers", 11758, 519000, (9192, 2566), metric="auc"),
+    "questions": _public("yandex", "questions", 48921, metric="auc"),
+    "proteins": _public("tu", "PROTEINS", 1113, 162088, (663, 450)),
+    "mutag": _public("tu", "MUTAG", 188, 7442, (63, 125)),
+    "enzymes": _public("tu", "ENZYMES", 600),
+    "dd": _public("tu", "DD", 1178),
+    "nci1": _public("tu", "NCI1", 4110),
+    "ptc-mr": _public("tu", "PTC_MR", 344),
+    "imdb-binary": _public("tu", "IMDB-BINARY", 1000, None, (500, 500)),
+    "imdb-multi": _public("tu", "IMDB-MULTI", 1500),
+    "reddit-binary": _public("tu", "REDDIT-BINARY", 2000),
+    "collab": _public("tu", "COLLAB", 5000),
+    "FILE.npz": Source("formats.npz:read", r"(?P<file>.+\.(?i:npz))"),
+    "FILE.py:function": Source("formats.function:read", r"(?P<file>.+\.py):(?P<argument>[^:]*)"),
+    "tu:NAME": Source(
+        "sources.named:read",
+        r"(?i:tu):(?P<argument>\w[\w.-]*)",
+        *_FAMILIES["tu"],
+        download=Download("tu", "{argument}"),
+    ),
+}
+IN_MEMORY = Source("")  # a user's tables or PyG Data, which come as objects and not by name
+
+
+@dataclass(frozen=True)
+class Request:
+    """A data set as it was asked for. `name` is its one spelling."""
+
+    name: str
+    source: Source
+    file: Path = Path()
+    argument: str = ""
+    split: str | None = None
+    data_dir: str | Path | None = None
 
 
 def cache_folder() -> Path:
@@ -75,49 +128,36 @@ def data_folder(data_dir: str | Path | None = None) -> Path:
     return Path(data_dir or os.environ.get("BENCH_DATA") or cache_folder() / "datasets").expanduser()
 
 
-def own_file(name: str) -> tuple[Path, str | None] | None:
-    """The path and function of `FILE.py:function`, the path of `FILE.npz`, and None for anything else."""
-    if name.lower().endswith(".npz"):
-        return Path(name).expanduser(), None
-    path, _, function = name.rpartition(":")
-    return (Path(path).expanduser(), function) if path.endswith(".py") else None
+def find(given: object, split: str | None = None, data_dir: str | Path | None = None) -> Request:
+    """The source behind a name, a path or an object. Refuses a split that it cannot have."""
+    name, source, groups = "your graph", IN_MEMORY, dict[str, str]()
+    if isinstance(given, str | Path):
+        name = _spelling(os.fspath(given), data_dir)
+        source, groups = _source(name)
+    file = Path(groups.get("file", "")).expanduser()
+    if "file" in groups and not file.is_file():
+        raise InputError(f"data set file {str(file)!r} does not exist")
+    if split is not None and split not in source.splits:
+        raise InputError(f"{name} has no split {split!r}; choose from {', '.join(source.splits)}")
+    return Request(name, source, file, groups.get("argument", ""), split, data_dir)
 
 
-def canonical(name: str, data_dir: str | Path | None = None) -> str:
-    """The one spelling of a data set: a key of DATASETS, `tu:Folder`, or a user's file as given."""
-    if file := own_file(name):
-        if not file[0].is_file():
-            raise InputError(f"data set file {str(file[0])!r} does not exist")
-        return name
-    marked_tu = name.lower().startswith("tu:")
-    bare = name[3:] if marked_tu else name
-    if _folded(bare) in DATASETS:
+def _source(name: str) -> tuple[Source, dict[str, str]]:
+    for key, source in SOURCES.items():
+        if match := re.fullmatch(source.pattern or re.escape(key), name, re.DOTALL):
+            return source, match.groupdict()
+    raise unknown("data set", name, SOURCES)
+
+
+def _spelling(name: str, data_dir: str | Path | None) -> str:
+    """Names come in any letter case, and a TUDataset that is in the data folder needs no `tu:`."""
+    bare = re.sub("^(?i:tu):", "", name)
+    if _folded(bare) in SOURCES:
         return _folded(bare)
     for indicator in sorted(data_folder(data_dir).glob("*/raw/*_graph_indicator.txt")):
         if _folded(folder := indicator.parents[1].name) == _folded(bare):
             return f"tu:{folder}"
-    if marked_tu and re.fullmatch(r"\w[\w.-]*", bare):
-        return f"tu:{bare}"
-    raise unknown("data set", name, [*DATASETS, "tu:NAME", "FILE.npz", "FILE.py:function"])
-
-
-def source(name: str) -> Source | None:
-    """The public data set behind a canonical name; None for a user's file."""
-    return Source("tu", name[3:]) if name.startswith("tu:") else DATASETS.get(name)
-
-
-def task(name: str) -> str:
-    """What is classified in the data set with this canonical name: "node" or "graph"."""
-    found = source(name)
-    return "graph" if found and found.family == "tu" else "node"
-
-
-def check_split(name: str, split: str | None) -> None:
-    """Refuse a split that the data set cannot have. A name that is not ours is a user's graph."""
-    found = source(name)
-    possible = found.splits if found else OWN_GRAPH_SPLITS
-    if split is not None and split not in possible:
-        raise InputError(f"{name} has no split {split!r}; choose from {', '.join(possible)}")
+    return name if bare == name else f"tu:{bare}"
 
 
 def _folded(name: str) -> str:

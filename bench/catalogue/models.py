@@ -1,37 +1,36 @@
-"""Model and remedy names, the classes behind them, and the settings that each accepts."""
+"""The models: the class behind each name, its settings, and the traits that the rest of the code asks for."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from bench.catalogue.settings import READOUT, TRAINING
-from bench.errors import InputError, unknown
+from bench.catalogue.parts import Look
+from bench.catalogue.settings import (
+    CONVOLUTIONS,
+    DROPOUT,
+    HIDDEN_LAYERS,
+    INIT,
+    NETWORK,
+    TELEPORT,
+    Setting,
+    Settings,
+    choice,
+    rate,
+)
+
+# The slots that a model's remedies may fill.
+BLOCK_SLOTS = frozenset({"norm", "skip", "join"})
+EDGE_SLOTS = frozenset({"perturbation", "rewiring", "diffusion"})
+ALL_SLOTS = BLOCK_SLOTS | EDGE_SLOTS
 
 
 @dataclass(frozen=True)
-class Remedy:
-    help: str
-    settings: tuple[str, ...] = ()
+class Cost:
+    """What one layer costs. The estimates of time and memory are made from it."""
 
-
-REMEDIES = {
-    "residual": Remedy("add each hidden layer's input to its output"),
-    "initial": Remedy("mix the first hidden state into every later one", ("teleport",)),
-    "jk": Remedy("classify from all hidden layers", ("jk",)),
-    "pairnorm": Remedy("centre the columns and rescale the rows"),
-    "batchnorm": Remedy("standardise each column"),
-    "layernorm": Remedy("standardise each row"),
-    "dropedge": Remedy("remove random edges in each step", ("edge_dropout",)),
-    "ppr": Remedy("replace the graph by its PageRank diffusion", ("ppr_alpha", "top_k", "threshold")),
-    "heat": Remedy("replace the graph by its heat diffusion", ("heat_t", "top_k", "threshold")),
-}
-NORMS = frozenset({"pairnorm", "batchnorm", "layernorm"})
-DIFFUSIONS = frozenset({"ppr", "heat"})
-EDGE_REMEDIES = DIFFUSIONS | {"dropedge"}
-ALL_REMEDIES = frozenset(REMEDIES)
-
-_NETWORK = ("hidden", "dropout", "dropout_layers", "init", "first_weight_decay")
-_STACK = (*_NETWORK, "conv_weight_decay")
-_GIN = (*_STACK, "epsilon", "epsilon_mode")
+    time: float = 1  # in GCN layers
+    states: float = 1.8  # the memory that it holds until the backward pass, in matrices [nodes, width]
+    messages: float = 0  # and in matrices [edges, width]
+    width: str = "hidden"  # of what it propagates: "hidden", "classes" or "features"
+    dense_features: bool = False  # the model cannot keep sparse features sparse
 
 
 @dataclass(frozen=True)
@@ -40,123 +39,164 @@ class Model:
 
     help: str
     target: str
-    settings: tuple[str, ...] = _STACK
-    remedies: frozenset[str] = ALL_REMEDIES
+    settings: tuple[Setting, ...] = CONVOLUTIONS
+    defaults: Settings = field(default_factory=dict)  # where they are not the settings' own
+    slots: frozenset[str] = ALL_SLOTS
     tasks: tuple[str, ...] = ("node", "graph")
-    uses_weights: bool = True
     min_depth: int = 1
+    uses_edges: bool = True
+    uses_weights: bool = True  # of the edges
+    needs_edge_features: bool = False
+    joins_layers: bool = False  # it decides itself which layers its head reads
+    batch_statistics: bool = False  # it rescales by statistics that only training provides
+    revision: str = ""  # enters the keys; change it when the model's mathematics or random stream changes
+    cost: Cost = field(default_factory=Cost)
+    look: Look | None = None  # the colours are Okabe and Ito's and Paul Tol's, made for colour-blind eyes
 
 
-def _for_nodes(help: str, target: str, settings: tuple[str, ...]) -> Model:
-    return Model(help, target, settings, EDGE_REMEDIES, ("node",))
-
+_HEADS = Setting(
+    "heads",
+    8,
+    "attention heads, which share the hidden width",
+    int,
+    low=1,
+    clashes=lambda settings: settings["hidden"] % settings["heads"],
+    clash="hidden ({hidden}) must be a multiple of heads ({heads})",
+)
+_GIN = (
+    *CONVOLUTIONS,
+    Setting("epsilon", 0.0, "GIN's ε, or its first value when learned", low=-1),
+    choice("epsilon_mode", "whether GIN learns ε", "fixed", "learned"),
+)
 
 MODELS = {
-    "gcn": Model("neighbours weighted by degree", "convolutions:GCN"),
-    "sage": Model("mean of the neighbours, plus a root weight", "convolutions:SAGE"),
+    "gcn": Model("neighbours weighted by degree", "convolutions:GCN", look=("#0072B2", "o")),
+    "sage": Model(
+        "mean of the neighbours, plus a root weight",
+        "convolutions:SAGE",
+        cost=Cost(1.8),
+        look=("#E69F00", "s"),
+    ),
     "gat": Model(
         "neighbours weighted by attention",
         "convolutions:GAT",
-        (*_STACK, "heads", "attention_dropout"),
-        ALL_REMEDIES - DIFFUSIONS,
+        (*CONVOLUTIONS, _HEADS, rate("attention_dropout", 0.0, "dropout on attention weights")),
+        defaults={"activation": "elu"},
+        slots=ALL_SLOTS - {"diffusion"},
         uses_weights=False,
+        cost=Cost(1.7, states=2.3),
+        look=("#009E73", "^"),
     ),
-    "jk": Model("jumping knowledge over GCN layers: gcn+jk", "convolutions:GCN"),
-    "appnp": _for_nodes("an MLP, then personalised PageRank", "decoupled:APPNP", (*_NETWORK, "teleport")),
+    "jk": Model("jumping knowledge over GCN layers: gcn+jk", "convolutions:GCN", look=("#CC79A7", "D")),
+    "appnp": Model(
+        "an MLP, then personalised PageRank",
+        "decoupled:APPNP",
+        (*NETWORK, TELEPORT),
+        slots=EDGE_SLOTS,
+        tasks=("node",),
+        cost=Cost(width="classes"),
+        look=("#D55E00", "v"),
+    ),
     "mlp": Model(
-        "no edges", "convolutions:Dense", _NETWORK, ALL_REMEDIES - EDGE_REMEDIES, uses_weights=False
+        "no edges",
+        "convolutions:Dense",
+        NETWORK,
+        slots=BLOCK_SLOTS,
+        uses_edges=False,
+        uses_weights=False,
+        look=("#555555", "X"),
     ),
-    "mean": Model("a node and its neighbours weigh the same", "convolutions:Mean"),
+    "mean": Model("a node and its neighbours weigh the same", "convolutions:Mean", look=("#882255", "p")),
     "sgc": Model(
-        "propagation, then one linear map", "decoupled:SGC", ("dropout", "init"), DIFFUSIONS, ("node",)
+        "propagation, then one linear map",
+        "decoupled:SGC",
+        (DROPOUT, INIT),
+        slots=EDGE_SLOTS - {"perturbation"},
+        tasks=("node",),
+        cost=Cost(states=0, width="features", dense_features=True),
+        look=("#56B4E9", "P"),
     ),
-    "gcnii": _for_nodes(
-        "initial residual and identity mapping", "gcnii:GCNII", (*_STACK, "teleport", "identity")
+    "gcnii": Model(
+        "initial residual and identity mapping",
+        "gcnii:GCNII",
+        (
+            *CONVOLUTIONS,
+            TELEPORT,
+            Setting("identity", 0.5, "GCNII's λ: layer l mixes in its weights by ln(1 + λ/l)"),
+        ),
+        slots=EDGE_SLOTS,
+        tasks=("node",),
+        cost=Cost(states=3.8),
+        look=("#332288", "*"),
     ),
-    "dagnn": _for_nodes("an MLP, then a gated sum over steps", "decoupled:DAGNN", _NETWORK),
-    "gprgnn": _for_nodes(
-        "an MLP, then a learned sum over steps", "decoupled:GPRGNN", (*_NETWORK, "teleport", "score_dropout")
+    "dagnn": Model(
+        "an MLP, then a gated sum over steps",
+        "decoupled:DAGNN",
+        NETWORK,
+        slots=EDGE_SLOTS,
+        tasks=("node",),
+        cost=Cost(states=4, width="classes"),
+        look=("#999933", "<"),
     ),
-    "gin": Model("sum of the neighbours, then an MLP", "convolutions:GIN", _GIN),
-    "gine": Model("GIN with edge features", "convolutions:GINE", _GIN, ALL_REMEDIES - DIFFUSIONS, ("graph",)),
+    "gprgnn": Model(
+        "an MLP, then a learned sum over steps",
+        "decoupled:GPRGNN",
+        (
+            *NETWORK,
+            TELEPORT,
+            rate("score_dropout", 0.0, "dropout on the class scores before GPRGNN propagates them"),
+        ),
+        slots=EDGE_SLOTS,
+        tasks=("node",),
+        revision="r2",
+        cost=Cost(states=2.5, width="classes"),
+        look=("#661100", ">"),
+    ),
+    "gin": Model(
+        "sum of the neighbours, then an MLP",
+        "convolutions:GIN",
+        _GIN,
+        batch_statistics=True,
+        cost=Cost(2.3, states=6.4),
+        look=("#AA4499", "d"),
+    ),
+    "gine": Model(
+        "GIN with edge features",
+        "convolutions:GINE",
+        _GIN,
+        slots=BLOCK_SLOTS | {"perturbation"},
+        tasks=("graph",),
+        needs_edge_features=True,
+        batch_statistics=True,
+        cost=Cost(4, states=7, messages=2),
+        look=("#117733", "h"),
+    ),
     "diffpool": Model(
         "GraphSAGE with two learned poolings",
         "diffpool:DiffPool",
-        (*_NETWORK, "clusters"),
-        frozenset(),
-        ("graph",),
+        (
+            *NETWORK,
+            Setting(
+                "clusters",
+                16,
+                "clusters after DiffPool's first pooling; the second keeps a quarter",
+                int,
+                low=1,
+            ),
+        ),
+        slots=frozenset(),
+        tasks=("graph",),
         min_depth=3,
+        joins_layers=True,
+        cost=Cost(2),
+        look=("#44AA99", "*"),
     ),
 }
-# What a user's class really takes is known only once it is imported: see bench.training.check.
-_PLUGIN = Model(
-    "a user's class", "", ("hidden", "dropout", "dropout_layers", "first_weight_decay", "arguments")
+
+# What a user's class really takes is known only once it is imported: see bench.plugins.checking.
+PLUGIN = Model(
+    "a user's class",
+    "",
+    (*HIDDEN_LAYERS, Setting("arguments", {}, "extra keyword arguments of a user's model", dict)),
+    cost=Cost(7, states=4, messages=2, dense_features=True),
 )
-
-
-@dataclass(frozen=True)
-class ModelName:
-    """A parsed name. `str()` gives its one spelling, so that equal models share their keys."""
-
-    base: str
-    remedies: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        if self.base == "gcn" and "jk" in self.remedies:
-            return "+".join(["jk", *(remedy for remedy in self.remedies if remedy != "jk")])
-        return "+".join([self.base, *self.remedies])
-
-    @property
-    def is_plugin(self) -> bool:
-        return ":" in self.base
-
-    @property
-    def entry(self) -> Model:
-        return _PLUGIN if self.is_plugin else MODELS[self.base]
-
-    @property
-    def uses_weights(self) -> bool:
-        return self.entry.uses_weights
-
-    @property
-    def diffusion(self) -> str | None:
-        return next(iter(DIFFUSIONS.intersection(self.remedies)), None)
-
-    def settings(self, task: str) -> set[str]:
-        """The names of the settings that apply."""
-        names = {*TRAINING, *self.entry.settings}
-        names.update(name for remedy in self.remedies for name in REMEDIES[remedy].settings)
-        if task == "graph":
-            names.update(READOUT, ["batch_size"])
-            if "jk" in self.remedies or self.base == "diffpool":  # these join their layers themselves
-                names.remove("readout_layers")
-        return names
-
-
-def parse(name: str) -> ModelName:
-    """Read `base+remedy+...`, where the base is built in, `FILE.py:Name` or `module:Name`."""
-    place, colon, rest = name.strip().rpartition(":")
-    base, *remedies = rest.split("+")
-    base = place + colon + base if colon else base.lower()
-    remedies = [remedy.lower() for remedy in remedies]
-    if not (base in MODELS or re.fullmatch(r".+:\w+", base)):
-        raise unknown("model", base, [*MODELS, "FILE.py:Name", "module:Name"])
-    if base == "jk":
-        base, remedies = "gcn", ["jk", *remedies]
-    _check_remedies(name, ModelName(base).entry, remedies)
-    return ModelName(base, tuple(remedy for remedy in REMEDIES if remedy in remedies))
-
-
-def _check_remedies(name: str, model: Model, remedies: list[str]) -> None:
-    for remedy in remedies:
-        if remedy not in REMEDIES:
-            raise unknown("remedy", remedy, REMEDIES)
-        if remedies.count(remedy) > 1:
-            raise InputError(f"{name} has +{remedy} twice")
-        if remedy not in model.remedies:
-            why = ", which cannot use edge weights" if remedy in DIFFUSIONS and not model.uses_weights else ""
-            allowed = ", ".join(f"+{other}" for other in REMEDIES if other in model.remedies) or "no remedy"
-            raise InputError(f"{name}: +{remedy} makes no sense for this model{why}; it takes {allowed}")
-    for rivals in (NORMS, DIFFUSIONS):
-        if len(rivals.intersection(remedies)) > 1:
-            raise InputError(f"{name}: choose only one of {', '.join(sorted(rivals))}")

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from bench.catalogue import metrics
 from bench.data import edges as edge_lists
 from bench.data.features import Matrix, compact, default_features, suitable_scaling
 from bench.errors import InputError
@@ -29,10 +30,22 @@ class Dataset:
     edge_features: np.ndarray | None = None  # float32 [nnz, k], aligned with adjacency.data
     notes: tuple[str, ...] = ()  # what was understood, for printing
     masks: np.ndarray | None = None  # bool [splits, 3, nodes]: the given train, val and test sets
+    metric: str = "accuracy"
+    normalised: bool = False  # by a transform: `adjacency` has loops, and row i is what i receives, of sum 1
 
     @property
     def task(self) -> str:
         return "node" if self.graph_ptr is None else "graph"
+
+    @cached_property
+    def rare_class_first(self) -> bool:
+        """Whether the first of two classes is the rare one. It is then scored as the positive class."""
+        return len(self.classes) == 2 and bool(np.mean(self.labels[self.labels >= 0] == 0) < metrics.RARE)
+
+    def shares(self, rows: np.ndarray) -> list[float]:
+        """Each class's share of the labels of these rows. Of two classes, the positive one comes last."""
+        counts = np.bincount(self.labels[rows], minlength=len(self.classes))
+        return (counts[:: -1 if self.rare_class_first else 1] / len(rows)).tolist()
 
     @cached_property
     def digest(self) -> str:

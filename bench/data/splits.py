@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import RandomState
 
+from bench.catalogue.datasets import FOLDS
 from bench.data.dataset import Dataset, content_hash
 from bench.errors import InputError
 
 PER_CLASS, VALIDATION, TEST = 20, 500, 1000
-FOLDS = {"node": 5, "graph": 10}
 # Gasteiger et al. 2019 report on the one test set that this seed leaves, in Planetoid's node order.
 DEVELOPMENT, DEVELOPMENT_SEED = 1500, 1684992425
 
@@ -82,10 +82,11 @@ def _given(dataset: Dataset, seed: int) -> Parts:
 
 
 def _kfold(dataset: Dataset, seed: int) -> Parts:
-    folds = FOLDS[dataset.task]
-    members = _by_class(np.flatnonzero(dataset.labels >= 0), dataset.labels, RandomState(0))
-    in_fold = np.arange(len(members)) % folds == seed % folds
-    return *_hold_out(members[~in_fold], dataset.labels, seed % folds), members[in_fold]
+    """Each round through the folds has a partition of its own."""
+    partition, fold = divmod(seed, folds := FOLDS[dataset.task])
+    members = _by_class(np.flatnonzero(dataset.labels >= 0), dataset.labels, RandomState(partition))
+    in_fold = np.arange(len(members)) % folds == fold
+    return *_hold_out(members[~in_fold], dataset.labels, seed), members[in_fold]
 
 
 def _development(dataset: Dataset, seed: int) -> Parts:

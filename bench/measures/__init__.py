@@ -2,7 +2,7 @@
 
 from bench.measures import wl
 from bench.measures.facts import describe
-from bench.measures.meter import Meter
+from bench.measures.meter import Meter, take
 from bench.measures.picture import sample_embedding
 from bench.measures.separation import class_separation, probe_acc
 from bench.measures.smoothness import (
@@ -30,5 +30,6 @@ __all__ = [
     "rayleigh",
     "sample_embedding",
     "subspace_distance",
+    "take",
     "wl",
 ]

@@ -9,11 +9,11 @@ from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
 from bench.data import Dataset
 from bench.measures import wl
-from bench.measures.graph import Graph, as_graph
+from bench.measures.topology import Topology, as_topology
 
 HOPS = 32
 STEPS = 512
-SOURCES = 512  # nodes that the reach is counted from
+SOURCES = 512  # nodes that the coverage is counted from
 DIRECTIONS = 16  # of feature space, that the decay is followed in
 WORK = 1e9  # multiply-adds that the decay or the eigenvalue may take; large graphs stop earlier
 
@@ -23,7 +23,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 
     `edges` counts each undirected edge once, and `largest_component` is a number of nodes.
     """
-    graph = as_graph(dataset.adjacency)
+    graph = as_topology(dataset.adjacency)
     sizes = np.bincount(graph.component)
     facts = {
         "task": dataset.task,
@@ -37,20 +37,20 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "notes": list(dataset.notes),
         "components": len(sizes),
         "largest_component": int(sizes.max()),
-        **dict.fromkeys(["homophily", "lambda2", "hops", "reach", "steps", "decay", "bound", "wl"]),
+        **dict.fromkeys(["homophily", "lambda2", "hops", "coverage", "steps", "decay", "bound", "wl"]),
     }
     if dataset.graph_ptr is not None:
         return facts | {"wl": wl.share_distinguished(dataset)}
 
-    shares = reach(graph)
+    shares = coverage(graph)
     facts |= {
         "homophily": homophily(graph, dataset.labels),
         "hops": list(range(len(shares))),
-        "reach": shares,
+        "coverage": shares,
     }
     # The bound holds on a connected graph, and smoothing that matters happens in the largest component.
     members = np.flatnonzero(graph.component == sizes.argmax())
-    core = Graph(graph.adjacency[members][:, members])
+    core = Topology(graph.adjacency[members][:, members])
     rate = facts["lambda2"] = second_eigenvalue(core)
     if remaining := decay(core, dataset.features[members]):
         facts |= {"steps": list(remaining), "decay": list(remaining.values())}
@@ -58,14 +58,14 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     return facts
 
 
-def homophily(graph: Graph, labels: np.ndarray) -> float | None:
+def homophily(graph: Topology, labels: np.ndarray) -> float | None:
     """The share of edges between labelled nodes whose ends have the same class."""
     first, second = labels[graph.edges.row], labels[graph.edges.col]
     labelled = (first >= 0) & (second >= 0)
     return float(np.mean(first[labelled] == second[labelled])) if labelled.any() else None
 
 
-def reach(graph: Graph) -> list[float]:
+def coverage(graph: Topology) -> list[float]:
     """The mean share of all nodes within 0, 1, 2... hops of a sampled node, until it stops growing.
 
     One search serves 64 sources at a time: each has a bit, and a hop is an OR over the neighbours.
@@ -88,7 +88,7 @@ def reach(graph: Graph) -> list[float]:
     return [total / (len(sources) * nodes) for total in pairs]
 
 
-def second_eigenvalue(graph: Graph) -> float | None:
+def second_eigenvalue(graph: Topology) -> float | None:
     """The largest |λ| of P apart from its 1, on a connected graph: the slowest rate of smoothing."""
     propagation, limit = graph.propagation, graph.limit.basis
     nodes = propagation.shape[0]
@@ -110,7 +110,7 @@ def second_eigenvalue(graph: Graph) -> float | None:
     return float(abs(value[0]))
 
 
-def decay(graph: Graph, features: np.ndarray | sp.csr_array) -> dict[int, float]:
+def decay(graph: Topology, features: np.ndarray | sp.csr_array) -> dict[int, float]:
     """The distance of P^k X from its limit, as a share of X's own, for k = 0, 1, 2, 4... At most λ^k.
 
     Wide features are projected on random directions, which keeps each distance in expectation.

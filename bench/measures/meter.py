@@ -1,26 +1,38 @@
-"""Every measure of one layer of one run."""
+"""Take the measures that bench.catalogue.measures lists."""
 
 import math
-from collections.abc import Callable
+import pkgutil
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from xxhash import xxh3_128_digest
 
+from bench.catalogue.measures import MEASURES, Measure
 from bench.data import Dataset, Split
-from bench.measures import separation, smoothness
-from bench.measures.graph import as_graph, graph_of_each_node
+from bench.measures import separation
 from bench.measures.signal import Signal, as_array, as_signal
+from bench.measures.topology import as_topology, graph_of_each_node
 
 # Layers wider than this are in practice propagated features, the same in every stage, seed and depth.
 # Remembering their measures takes a few hundred bytes, and saves a large eigendecomposition.
 WIDE = 256
-MOST_REMEMBERED = 20_000
-_remembered: dict[tuple, dict[str, float]] = {}
+MOST_REMEMBERED = 200_000
+_remembered: dict[tuple, float] = {}
+_BY_LABEL = {"examples", "labels", "probe", "metric"}
 
-# The effective rank is cubic in the matrix's shorter side. Past this it is taken on evenly spaced rows.
+# A rank is cubic in the matrix's shorter side. Past this it is taken on evenly spaced rows.
 LARGEST_RANK = 1500
+
+
+def take(**inputs: Any) -> dict[str, float]:
+    """Every measure that reads only these inputs."""
+    return {
+        name: _function(measure.target)(*(inputs[read] for read in measure.reads))
+        for name, measure in MEASURES.items()
+        if inputs.keys() >= set(measure.reads)
+    }
 
 
 class Meter:
@@ -29,59 +41,76 @@ class Meter:
     In a set of graphs, smoothness is averaged over the graphs, and classes are read from their mean rows.
     """
 
-    def __init__(self, dataset: Dataset, split: Split) -> None:
-        self._dataset, self._split = dataset, split
-        self._graph = as_graph(dataset.adjacency)
-        self._batch = None if dataset.graph_ptr is None else graph_of_each_node(dataset.graph_ptr)
+    def __init__(
+        self, dataset: Dataset, split: Split, metric: separation.Scoring = separation.accuracy
+    ) -> None:
         seen = np.concatenate([split.train, split.val])
-        pool = pooling(dataset)[seen]
-        self._nodes = np.unique(pool.indices)  # the few rows that the label-based measures need
-        self._pool = pool[:, self._nodes]
-        self._labels = dataset.labels[seen]
-        self._train = np.arange(len(seen)) < len(split.train)
+        self.graph = as_topology(dataset.adjacency)
+        self.batch = None if dataset.graph_ptr is None else graph_of_each_node(dataset.graph_ptr)
+        self.pool, self.labels = pooling(dataset)[seen], dataset.labels[seen]
+        self.train, self.metric = np.arange(len(seen)) < len(split.train), metric
+        self._dataset, self._split = dataset, split
 
     def __call__(self, x: Any) -> dict[str, float]:
-        x, key = as_array(x), None
+        x, content = as_array(x), None
         if x.shape[-1] > WIDE:
-            key = (self._dataset.digest, x.shape, x.dtype, xxh3_128_digest(np.ascontiguousarray(x).data))
-        found = _remember(key, lambda: self._label_free(as_signal(x)))
-        if math.isnan(found["norm"]):
-            return found | {"class_separation": math.nan, "probe_acc": math.nan}
-        return found | _remember(key and (*key, self._split.digest), lambda: self._by_label(x))
-
-    def _label_free(self, x: Signal) -> dict[str, float]:
-        nodes, width = x.values.shape
-        energy, quotient = smoothness.normalised_energies(x, self._graph, self._batch)
-        ranked = x if min(nodes, width) <= LARGEST_RANK else x.values[:: math.ceil(nodes / LARGEST_RANK)]
-        return {
-            "width": width,
-            "norm": smoothness.norm(x),
-            "dirichlet": smoothness.dirichlet(x, self._graph, self._batch),
-            "dirichlet_normalised": energy,
-            "rayleigh": quotient,
-            "mad": smoothness.mad(x, self._batch),
-            "subspace_distance": smoothness.subspace_distance(x, self._graph, self._batch),
-            "effective_rank": smoothness.effective_rank(ranked),
-            "dead_units": smoothness.dead_units(x),
+            content = (self._dataset.digest, x.shape, x.dtype, xxh3_128_digest(np.ascontiguousarray(x).data))
+        layer = _Layer(self, x)
+        found = {
+            name: self._remembering(measure, layer, content)
+            for name, measure in MEASURES.items()
+            if all(hasattr(_Layer, read) for read in measure.reads)
         }
+        return {"width": x.shape[1], **found}
 
-    def _by_label(self, x: np.ndarray) -> dict[str, float]:
-        rows = as_signal(x[self._nodes])
-        examples = Signal(self._pool @ rows.values, rows.scale)
-        return {
-            "class_separation": separation.class_separation(examples, self._labels),
-            "probe_acc": separation.probe_acc(examples, self._labels, self._train, ~self._train),
-        }
+    def _remembering(self, measure: Measure, layer: "_Layer", content: tuple | None) -> float:
+        if content is None:
+            return layer.measured(measure)
+        key = (measure, content, *((self._split.digest, self.metric) if _BY_LABEL & {*measure.reads} else ()))
+        if key not in _remembered:
+            if len(_remembered) >= MOST_REMEMBERED:
+                _remembered.clear()
+            _remembered[key] = layer.measured(measure)
+        return _remembered[key]
 
 
-def _remember(key: tuple | None, measure: Callable[[], dict[str, float]]) -> dict[str, float]:
-    if key is None:
-        return measure()
-    if key not in _remembered:
-        if len(_remembered) >= MOST_REMEMBERED:
-            _remembered.clear()
-        _remembered[key] = measure()
-    return _remembered[key]
+class _Layer:
+    """What a measure may read of one layer. Each is made once, when the first measure asks."""
+
+    graph = property(lambda layer: layer.meter.graph)
+    batch = property(lambda layer: layer.meter.batch)
+    labels = property(lambda layer: layer.meter.labels)
+    metric = property(lambda layer: layer.meter.metric)
+
+    def __init__(self, meter: Meter, states: np.ndarray) -> None:
+        self.meter, self.states = meter, states
+
+    def measured(self, measure: Measure) -> float:
+        return _function(measure.target)(*(getattr(self, read) for read in measure.reads))
+
+    @cached_property
+    def x(self) -> Signal:
+        return as_signal(self.states)
+
+    @cached_property
+    def sample(self) -> Signal:
+        nodes, width = self.states.shape
+        if min(nodes, width) <= LARGEST_RANK:
+            return self.x
+        return Signal(self.x.values[:: math.ceil(nodes / LARGEST_RANK)].copy(), self.x.scale)
+
+    @cached_property
+    def examples(self) -> Signal:
+        return Signal(self.meter.pool @ self.x.values, self.x.scale)
+
+    @cached_property
+    def probe(self) -> separation.Probe | None:
+        return separation.fit_probe(self.examples, self.labels, self.meter.train, ~self.meter.train)
+
+
+@cache
+def _function(target: str) -> Any:
+    return pkgutil.resolve_name(f"bench.measures.{target}")
 
 
 def pooling(dataset: Dataset) -> sp.csr_array:

@@ -1,7 +1,7 @@
 """An embedding made safe to measure: float64, finite, and rescaled so that no square underflows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,7 @@ class Signal:
 
     values: np.ndarray
     scale: float
+    shared: dict[object, np.ndarray] = field(default_factory=dict)  # passes that several measures need
 
     @cached_property
     def squares(self) -> np.ndarray:

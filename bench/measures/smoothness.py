@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import entr
 
 from bench.errors import InputError
-from bench.measures.graph import Subspace, as_graph
-from bench.measures.signal import as_array, as_signal
+from bench.measures.signal import Signal, as_array, as_signal
+from bench.measures.topology import Subspace, as_topology
 
 
 def norm(x: Any) -> float:
@@ -24,26 +24,21 @@ def norm(x: Any) -> float:
 def dirichlet(x: Any, graph: Any, batch: Any = None) -> float:
     """(1/n) Σ_i Σ_{j∈N(i)} w_ij ‖x_i − x_j‖² (Rusch et al. 2023). Zero on constant rows."""
     x = as_signal(x)
-    energies = as_graph(graph, len(x.values)).differences.energies(x.values)
+    energies = as_topology(graph, len(x.values)).differences.energies(x.values)
     return _mean(_ratios(2 * energies, np.ones(len(energies)), batch)) * x.scale * x.scale
 
 
 def dirichlet_normalised(x: Any, graph: Any, batch: Any = None) -> float:
     """tr(Xᵀ(I − P)X), with GCN's propagation matrix P. Zero on GCN's limit, where row i is ∝ √d̃_i."""
-    return normalised_energies(x, graph, batch)[0]
+    x = as_signal(x)
+    by_graph = np.bincount(_groups(batch, len(x.values)), _normalised_energies(x, graph))
+    return _mean(by_graph) * x.scale * x.scale
 
 
 def rayleigh(x: Any, graph: Any, batch: Any = None) -> float:
     """tr(Xᵀ(I − P)X) / ‖X‖_F²: the normalised energy, free of scale. Between 0 and 2."""
-    return normalised_energies(x, graph, batch)[1]
-
-
-def normalised_energies(x: Any, graph: Any, batch: Any = None) -> tuple[float, float]:
-    """`dirichlet_normalised` and `rayleigh`, from one pass over the edges."""
     x = as_signal(x)
-    energies = as_graph(graph, len(x.values)).normalised_differences.energies(x.values)
-    by_graph = np.bincount(_groups(batch, len(energies)), energies)
-    return _mean(by_graph) * x.scale * x.scale, _mean(_ratios(energies, x.squares, batch))
+    return _mean(_ratios(_normalised_energies(x, graph), x.squares, batch))
 
 
 def mad(x: Any, batch: Any = None) -> float:
@@ -61,7 +56,7 @@ def mad(x: Any, batch: Any = None) -> float:
 def subspace_distance(x: Any, graph: Any, batch: Any = None) -> float:
     """‖X − UUᵀX‖_F / ‖X‖_F, where U has one unit column ∝ √d̃ per component (Oono & Suzuki 2020)."""
     x = as_signal(x)
-    residuals = as_graph(graph, len(x.values)).limit.residuals(x.values)
+    residuals = as_topology(graph, len(x.values)).limit.residuals(x.values)
     return _mean(np.sqrt(_ratios(residuals, x.squares, batch)))
 
 
@@ -81,6 +76,13 @@ def dead_units(x: Any) -> float:
     """The share of columns that are zero in every row."""
     x = as_signal(x)
     return math.nan if math.isnan(x.scale) else float(np.mean(~(x.values != 0).any(axis=0)))
+
+
+def _normalised_energies(x: Signal, graph: Any) -> np.ndarray:
+    differences = as_topology(graph, len(x.values)).normalised_differences
+    if differences not in x.shared:
+        x.shared[differences] = differences.energies(x.values)
+    return x.shared[differences]
 
 
 def _groups(batch: Any, nodes: int) -> np.ndarray:

@@ -13,8 +13,8 @@ import scipy.sparse as sp
 
 from bench.data import Dataset
 from bench.errors import InputError
-from bench.measures.graph import as_graph
 from bench.measures.signal import as_array
+from bench.measures.topology import as_topology
 
 
 def refine(graph: Any, x: Any = None) -> Iterator[np.ndarray]:
@@ -75,10 +75,10 @@ def share_distinguished(dataset: Dataset, rounds: int = 32) -> list[float]:
 
 def _coloured(graph: Any, x: Any) -> tuple[sp.csr_array, np.ndarray]:
     if x is None:
-        adjacency = as_graph(graph).adjacency
+        adjacency = as_topology(graph).adjacency
         return adjacency, np.zeros(adjacency.shape[0], dtype=np.int64)
     colours = _number_rows(_rows(x))
-    return as_graph(graph, len(colours)).adjacency, colours
+    return as_topology(graph, len(colours)).adjacency, colours
 
 
 def _rows(x: Any) -> np.ndarray:

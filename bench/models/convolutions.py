@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from bench import ops
+from bench.models.dense import Features, Linear, dense, uniform
 from bench.models.graph import Graph
-from bench.models.network import Design, Features, Linear, dense, uniform
+from bench.models.network import Design
 from bench.models.norms import BatchNorm
 
 
@@ -14,8 +15,6 @@ class Convolution(nn.Module):
 
     The `final` one gives class scores.
     """
-
-    activation = "relu"
 
     def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
         super().__init__()
@@ -58,8 +57,6 @@ class SAGE(Convolution):
 class GAT(Convolution):
     """Σ_j α_ij x_j W + b, with the heads side by side and one at the output (Veličković et al. 2018)."""
 
-    activation = "elu"
-
     def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
         super().__init__(inputs, outputs, design)
         self.heads, self.rate = 1 if final else design["heads"], design["attention_dropout"]
@@ -79,21 +76,21 @@ class GIN(Convolution):
 
     def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
         super().__init__(inputs, design["hidden"], design)
-        self.norm = BatchNorm(design["hidden"])
+        self.norm = BatchNorm(design["hidden"], design)
         self.second = Linear(design["hidden"], outputs, design["init"])
         learned = design["epsilon_mode"] == "learned"
         self.epsilon = nn.Parameter(torch.tensor(design["epsilon"])) if learned else design["epsilon"]
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
         z, norm, second = self.first(x, graph), self.norm, self.second
-        if self.training:
+        if norm.training:
             assert second.bias is not None
             return ops.norm_relu_linear(z, norm.weight, norm.bias, norm.moments, second.weight, second.bias)
         return second(norm(z, graph).relu_())
 
     def first(self, x: Features, graph: Graph) -> Tensor:
         linear = self.linear
-        if isinstance(self.epsilon, float) and self.epsilon == 0 and not graph.diffused:
+        if isinstance(self.epsilon, float) and self.epsilon == 0 and not graph.normalised:
             return ops.convolve(graph.weights, x, linear.weight, linear.bias)  # its loops add the node itself
         z = linear.project(x)
         return graph.neighbours.times(z, (1 + self.epsilon) * z + linear.bias)  # type: ignore[operator]

@@ -1,4 +1,4 @@
-"""Models whose propagation steps have no weight matrix. Z is a two-layer MLP of the features."""
+"""Models whose propagation steps have no weight matrix. Their encoder, a two-layer MLP, gives Z."""
 
 from collections.abc import Iterator
 
@@ -6,25 +6,26 @@ import torch
 from torch import Tensor, nn
 
 from bench import ops
+from bench.models.dense import MLP, Features, Linear, dense
 from bench.models.graph import Graph
-from bench.models.network import MLP, Design, Features, Linear, Network, dense
+from bench.models.network import Design, Network
 
 
 class _PredictThenPropagate(Network):
     def __init__(self, design: Design) -> None:
         super().__init__(design)
         widths = [design.in_channels, design["hidden"], design.out_channels]
-        self.mlp = MLP(widths, design.dropout_rates(2), design["init"])
+        self.encoder = MLP(widths, design.dropout_rates(2), design["init"], design["activation"])
 
     def first_layer(self) -> nn.Module:
-        return self.mlp.maps[0]
+        return self.encoder.maps[0]
 
     def weights_by_layer(self) -> dict[int, nn.Module]:
-        return {1: self.mlp}
+        return {1: self.encoder}
 
     def powers(self, z: Tensor, graph: Graph) -> Iterator[Tensor]:
         """P Z, P² Z, ..."""
-        step = self.thinned(graph).symmetric
+        step = self.perturbed(graph).symmetric
         for _ in range(self.design.depth):
             z = step.times(z)
             yield z
@@ -34,7 +35,7 @@ class APPNP(_PredictThenPropagate):
     """H ← (1 − α) P H + α Z, from H = Z (Gasteiger et al. 2019)."""
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
-        alpha, step, h = self.design["teleport"], self.thinned(graph).symmetric, self.mlp(x)
+        alpha, step, h = self.design["teleport"], self.perturbed(graph).symmetric, self.encoder(x)
         step, restart = step.with_values((1 - alpha) * step.values), alpha * h
         for _ in range(self.design.depth):
             h = self.probe(step.times(h, restart))
@@ -52,12 +53,15 @@ class GPRGNN(_PredictThenPropagate):
         )
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
-        z = ops.dropout(self.mlp(x), self.design["score_dropout"] * self.training)
+        z = ops.dropout(self.encoder(x), self.design["score_dropout"] * self.training)
         first, *later = self.gamma.unbind()
         total = first * z
         for gamma, h in zip(later, self.powers(z, graph), strict=True):
             total = self.probe(torch.addcmul(total, gamma, h))
         return total
+
+    def undecayed(self) -> list[nn.Parameter]:
+        return [self.gamma]
 
 
 class DAGNN(_PredictThenPropagate):
@@ -68,7 +72,7 @@ class DAGNN(_PredictThenPropagate):
         self.gate = Linear(design.out_channels, 1, design["init"])
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
-        z = self.mlp(x)
+        z = self.encoder(x)
         total = self.gate(z).sigmoid() * z
         for h in self.powers(z, graph):
             total = self.probe(torch.addcmul(total, self.gate(h).sigmoid(), h))
@@ -80,17 +84,17 @@ class SGC(Network):
 
     def __init__(self, design: Design) -> None:
         super().__init__(design)
-        self.linear = Linear(design.in_channels, design.out_channels, design["init"], bias=False)
+        self.decoder = Linear(design.in_channels, design.out_channels, design["init"], bias=False)
         self._propagated: tuple[Features, Graph, Tensor] | None = None
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
         known = self._propagated
-        if known is None or known[0] is not x or known[1] is not graph or self.probe._forward_hooks:
+        if known is None or known[0] is not x or known[1] is not graph or self.listener:
             h = dense(x)
             for _ in range(self.design.depth):
                 h = self.probe(graph.symmetric.times(h))
             known = self._propagated = x, graph, h
-        return self.linear(ops.dropout(known[2], self.design["dropout"] * self.training))
+        return self.decoder(ops.dropout(known[2], self.design["dropout"] * self.training))
 
     def weights_by_layer(self) -> dict[int, nn.Module]:
-        return {self.design.depth: self.linear}
+        return {self.design.depth: self.decoder}

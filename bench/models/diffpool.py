@@ -8,14 +8,15 @@ from torch import Tensor, nn
 
 from bench import ops
 from bench.models.convolutions import SAGE
+from bench.models.decoder import head, head_layers
 from bench.models.graph import Graph
-from bench.models.network import Design, Network, classifier
+from bench.models.network import Design, Network
 
 _CHUNK = 32  # nodes in one small dense product
 
 
 @dataclass(frozen=True)
-class _Blocks:
+class _BlockDiagonal:
     """A block-diagonal matrix of equal, dense blocks [graphs, size, size]."""
 
     blocks: Tensor
@@ -29,7 +30,7 @@ class _Coarse:
 
     def __init__(self, adjacency: Tensor) -> None:
         self.adjacency = adjacency
-        self.neighbour_mean = _Blocks(adjacency / adjacency.sum(-1, keepdim=True).clamp(min=1))
+        self.neighbour_mean = _BlockDiagonal(adjacency / adjacency.sum(-1, keepdim=True).clamp(min=1))
 
 
 class DiffPool(Network):
@@ -49,18 +50,20 @@ class DiffPool(Network):
         self.levels = [3 * layer // depth for layer in range(depth)]
         clusters = design["clusters"], -(-design["clusters"] // 4)
         self.assignments = nn.ModuleList(SAGE(hidden, count, design) for count in clusters)
-        self.rates, self.head = classifier(design, hidden, depth)
+        self.rates = design.dropout_rates(depth + head_layers(design))
+        self.decoder = head(design, hidden, self.rates[depth:])
 
     def forward(self, x: Any, graph: Any) -> Tensor:
         self.penalty = 0.0
         for layer, (conv, level) in enumerate(zip(self.convs, self.levels, strict=True)):
             if layer and level > self.levels[layer - 1]:
                 x, graph = self._pooled(x, self.assignments[level - 1](x, graph), graph)
-            x = ops.activate(conv(ops.dropout(x, self.rates[layer] * self.training), graph), "relu")
+            x = conv(ops.dropout(x, self.rates[layer] * self.training), graph)
+            x = ops.activate(x, self.design["activation"])
             if level == 0:
                 self.probe(x)
         readout = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax}[self.design["readout"]]
-        return self.head(readout(x.view(*graph.adjacency.shape[:2], -1), 1))  # type: ignore[operator]
+        return self.decoder(readout(x.view(*graph.adjacency.shape[:2], -1), 1))  # type: ignore[operator]
 
     def weights_by_layer(self) -> dict[int, nn.Module]:
         return dict(enumerate(self.convs, 1))
@@ -78,7 +81,7 @@ class DiffPool(Network):
             entropies = graph.pool(entropies, "mean")
         else:
             count, sizes, _ = graph.adjacency.shape
-            right = torch.cat([z, _Blocks(graph.adjacency).times(s), s], 1)
+            right = torch.cat([z, _BlockDiagonal(graph.adjacency).times(s), s], 1)
             products = s.view(count, sizes, -1).mT @ right.view(count, sizes, -1)
             squares = graph.adjacency.square().sum((1, 2))
         x, adjacency, overlap = products.split([z.shape[1], clusters, clusters], -1)

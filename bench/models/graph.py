@@ -27,12 +27,12 @@ def _weighing(method: Callable[["Graph"], Sparse]) -> "cached_property[Sparse]":
 class Graph:
     """Row i of every matrix here is what node i receives. All share one pattern, and are made on first use.
 
-    `weights` is Ã = A + I, or a diffusion matrix if `diffused`. That one has its own loops and is
-    already normalised, so every convolution takes its weighted mean.
+    `weights` is Ã = A + I, unless a transform has `normalised` it, as a diffusion does. It then has
+    loops of its own, and every convolution takes its weighted mean.
     """
 
     weights: Sparse
-    diffused: bool = False
+    normalised: bool = False
     edge_features: Tensor | None = None  # [entries of weights, channels]
     members: Sparse | None = None  # [graphs, nodes]: ones, where this is a batch of graphs
     cut_from: "tuple[Graph, Tensor] | None" = None  # the whole set of graphs, and the entries taken from it
@@ -40,7 +40,7 @@ class Graph:
     @_weighing
     def symmetric(self) -> Sparse:
         """P = D̃^-½ Ã D̃^-½."""
-        if self.diffused:
+        if self.normalised:
             return self.mean
         scale, pattern = _row_sums(self.weights).rsqrt(), self.weights.pattern
         both = scale.index_select(0, pattern.rows) * scale.index_select(0, pattern.columns)
@@ -54,7 +54,9 @@ class Graph:
     @_weighing
     def neighbours(self) -> Sparse:
         """A."""
-        return self.weights if self.diffused else self.weights.with_values(self.weights.values * ~self.loops)
+        return (
+            self.weights if self.normalised else self.weights.with_values(self.weights.values * ~self.loops)
+        )
 
     @_weighing
     def neighbour_mean(self) -> Sparse:
@@ -84,13 +86,6 @@ class Graph:
         """The graph of each node."""
         assert self.members is not None
         return self.members.pattern.rows.long()
-
-    def drop_edges(self, rate: float) -> "Graph":
-        """DropEdge (Rong et al. 2020): an edge goes in both directions at once, and loops stay."""
-        draws = torch.rand_like(self.weights.values)
-        if not self.diffused:
-            draws = (draws + draws.index_select(0, self.weights.order)).frac()  # symmetric, and still uniform
-        return self.reweighted(self.loops | (draws >= rate))
 
     def reweighted(self, factors: Tensor) -> "Graph":
         return replace(self, weights=self.weights.with_values(self.weights.values * factors), cut_from=None)

@@ -1,4 +1,4 @@
-"""The norms that a stacked layer can have. Each is built with a width and called as `norm(x, graph)`."""
+"""The norms of a block. Each is built as `Name(width, design)`, and called as `norm(x, graph)`."""
 
 import torch
 import torch.nn.functional as F
@@ -6,12 +6,13 @@ from torch import Tensor, nn
 
 from bench import ops
 from bench.models.graph import Graph
+from bench.models.network import Design
 
 
 class PairNorm(nn.Module):
     """Centre the columns, then make the mean squared row norm 1, in each graph (Zhao and Akoglu 2020)."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, design: Design) -> None:
         super().__init__()
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
@@ -26,8 +27,9 @@ class BatchNorm(nn.Module):
     """Standardise each column; in evaluation, by its running moments (Ioffe and Szegedy 2015)."""
 
     moments: Tensor
+    track_running_stats = True  # as torch's norms say it
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, design: Design) -> None:
         super().__init__()
         self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
         self.register_buffer("moments", torch.stack([torch.zeros(width), torch.ones(width)]))
@@ -41,8 +43,8 @@ class BatchNorm(nn.Module):
 class LayerNorm(nn.LayerNorm):
     """Standardise each row (Ba et al. 2016)."""
 
+    def __init__(self, width: int, design: Design) -> None:
+        super().__init__(width)
+
     def forward(self, x: Tensor, graph: Graph) -> Tensor:  # type: ignore[override]
         return super().forward(x)
-
-
-NORMS = {"pairnorm": PairNorm, "batchnorm": BatchNorm, "layernorm": LayerNorm}

@@ -21,7 +21,7 @@ def attend(edges: Sparse, z: Tensor, vectors: Tensor, bias: Tensor, gate: Tensor
     j runs over the non-zero entries in row i of `edges`, of which there must be one.
     Shapes: z [nodes, heads·channels]; vectors = (a, b) [2, heads, channels]; gate [edges, heads].
     """
-    if is_fast(z, z.shape[1]):
+    if is_fast(z, z.shape[1]) and (gate is None or not gate.requires_grad):  # the kernels take it as constant
         return _Attend.apply(z, vectors, bias, gate, edges)
     rows, columns = edges.pattern.rows.long(), edges.pattern.columns.long()
     z = z.view(len(z), *vectors.shape[1:])

@@ -21,6 +21,7 @@ def convolve(
     inputs, width = weight.shape
     if (
         isinstance(matrix, Sparse)
+        and not matrix.values.requires_grad
         and isinstance(x, Tensor)
         and suits(x, width)
         and (not x.requires_grad or suits(x, inputs))

@@ -1,7 +1,8 @@
 """Activation, dropout and the maximum over layers, each in one pass over its input."""
 
 import functools
-from collections.abc import Sequence
+import pkgutil
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,16 +10,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from bench.catalogue.settings import ACTIVATIONS, FUSED_ACTIVATIONS
+from bench.errors import unknown
 from bench.ops.compiling import Array, Kernel, exp_parts, inlined, is_fast, kernel
 from bench.ops.sparse import Sparse
 
-Features = TypeVar("Features", Tensor, Sparse)
+Matrix = TypeVar("Matrix", Tensor, Sparse)
 Mask = tuple[int, int, int, float]  # two random keys, the hash under which an entry drops, the others' scale
 
-_ACTIVATIONS = {"identity": lambda x: x, "relu": F.relu, "elu": F.elu}
 
-
-def dropout(x: Features, rate: float) -> Features:
+def dropout(x: Matrix, rate: float) -> Matrix:
     """Zero each entry with probability `rate` and scale up the rest. Sparse features stay sparse."""
     if not rate:
         return x
@@ -32,8 +33,12 @@ def activate(x: Tensor, activation: str, rate: float = 0.0) -> Tensor:
     if activation == "relu" and not rate:
         return x.relu_()  # torch's own step of autograd is the cheaper
     if not is_fast(x):
-        x = _ACTIVATIONS[activation](x)
+        x = _function(activation)(x)
         return F.dropout(x, rate) if rate else x
+    if activation not in FUSED_ACTIVATIONS:
+        return dropout(_function(activation)(x), rate)
+    if activation == "identity" and not rate:
+        return x
     x, mask = x.contiguous(), None
     if rate:
         low, high = torch.randint(2**32, (2,)).tolist()
@@ -44,6 +49,17 @@ def activate(x: Tensor, activation: str, rate: float = 0.0) -> Tensor:
 def maximum(layers: Sequence[Tensor]) -> Tensor:
     """The element-wise maximum. Among equals, the first gets the gradient."""
     return _Maximum.apply(*layers) if is_fast(layers[0]) else torch.stack(list(layers)).max(0).values
+
+
+def identity(x: Tensor) -> Tensor:
+    return x
+
+
+@functools.cache
+def _function(activation: str) -> Callable[[Tensor], Tensor]:
+    if activation not in ACTIVATIONS:
+        raise unknown("activation", activation, ACTIVATIONS)
+    return pkgutil.resolve_name(ACTIVATIONS[activation])
 
 
 def _activated(x: Tensor, activation: str, mask: Mask | None) -> Tensor:
@@ -60,14 +76,14 @@ class _Activate(torch.autograd.Function):
         out = _activated(x, activation, mask)
         if out is x:
             ctx.mark_dirty(x)
+            ctx.save_for_backward(x)
         ctx.activation, ctx.mask = activation, mask
-        ctx.save_for_backward(out)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        out = grad.new_empty(*grad.shape)
-        _backward(ctx.activation, ctx.mask is not None)(grad, ctx.saved_tensors[0], ctx.mask, out)
+        out, (y,) = grad.new_empty(*grad.shape), ctx.saved_tensors or [grad]  # the identity reads no y
+        _backward(ctx.activation, ctx.mask is not None)(grad, y, ctx.mask, out)
         return out, None, None
 
 

@@ -31,9 +31,17 @@ class Pattern:
         return torch.repeat_interleave(self.starts.diff(), output_size=len(self.columns))
 
 
+class _kept_while_constant(cached_property[Tensor]):
+    """Values that are learned change with every step, so what follows from them is made anew each time."""
+
+    def __get__(self, matrix: Any, owner: Any = None) -> Any:
+        learned = matrix is not None and matrix.values.requires_grad
+        return self.func(matrix) if learned else super().__get__(matrix, owner)
+
+
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """Constant values on a pattern. Entry e of the transpose, on `mirror`, is entry `order[e]` of this."""
+    """Values on a pattern. Entry e of the transpose, on `mirror`, is entry `order[e]` of this."""
 
     pattern: Pattern
     values: Tensor
@@ -66,11 +74,11 @@ class Sparse:
     def shape(self) -> tuple[int, int]:
         return len(self.pattern.starts) - 1, len(self.mirror.starts) - 1
 
-    @cached_property
+    @_kept_while_constant
     def mirrored_values(self) -> Tensor:
         return self.values.index_select(0, self.order)
 
-    @cached_property
+    @_kept_while_constant
     def dense(self) -> Tensor:
         places = (self.pattern.rows, self.pattern.columns)
         return self.values.new_zeros(self.shape).index_put_(places, self.values)
@@ -84,7 +92,7 @@ class Sparse:
     def times(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
         """`self @ x + plus`, where `plus` is a bias row or a whole matrix."""
         if torch.is_grad_enabled():
-            return _Product.apply(x, plus, self)
+            return _Product.apply(self.values, x, plus, self)
         return _product(self.pattern, self.values, x, plus)
 
 
@@ -95,17 +103,24 @@ def _inverse(permutation: Tensor) -> Tensor:
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, plus: Tensor | None, matrix: Sparse) -> Tensor:
+    def forward(ctx: Any, values: Tensor, x: Tensor, plus: Tensor | None, matrix: Sparse) -> Tensor:
         ctx.matrix, ctx.has_bias = matrix, plus is not None and plus.ndim == 1
-        return _product(matrix.pattern, matrix.values, x, plus)
+        if values.requires_grad:
+            ctx.save_for_backward(x)
+        return _product(matrix.pattern, values, x, plus)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        needs_x, needs_plus, _ = ctx.needs_input_grad
-        grad_x = _product(ctx.matrix.mirror, ctx.matrix.mirrored_values, grad, None) if needs_x else None
-        if not needs_plus:
-            return grad_x, None, None
-        return grad_x, grad.sum(0) if ctx.has_bias else grad, None
+        (needs_values, needs_x, needs_plus, _), matrix = ctx.needs_input_grad, ctx.matrix
+        grad_values = grad_x = grad_plus = None
+        if needs_values:
+            sent = ctx.saved_tensors[0].index_select(0, matrix.pattern.columns)
+            grad_values = torch.linalg.vecdot(grad.index_select(0, matrix.pattern.rows), sent)
+        if needs_x:
+            grad_x = _product(matrix.mirror, matrix.mirrored_values, grad, None)
+        if needs_plus:
+            grad_plus = grad.sum(0) if ctx.has_bias else grad
+        return grad_values, grad_x, grad_plus, None
 
 
 def _product(pattern: Pattern, values: Tensor, x: Tensor, plus: Tensor | None) -> Tensor:

@@ -1,11 +1,13 @@
 """Workers on a Dask cluster. They need this package, but share no folder with the client."""
 
+import logging
 import pickle
 import queue
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import Any
 
@@ -13,80 +15,135 @@ import cloudpickle
 import distributed
 
 from bench.errors import InputError
-from bench.runner.plan import Task
-from bench.runner.work import Job, Reply, Supplies
-from bench.suite import Run
-from bench.training.inputs import Inputs
+from bench.runner.plan import Job
+from bench.runner.watch import LOOK_SECONDS, Beat, Watch
+from bench.runner.work import Order, Supplies
+from bench.training.inputs import Inputs, Outcome
 
 CONNECT_SECONDS = 10
 MENTION_AFTER, GIVE_UP_AFTER = 5, 120  # seconds with no worker
 DIED = "the run kept killing its Dask worker: out of memory, or a crash"
+LOGGERS = ("distributed", "tornado", "asyncio")  # they print tracebacks of what we report in one line
+
+_ONE_AT_A_TIME = threading.Lock()  # so that a run's clock does not start while it waits for another thread's
 
 
 class ClusterPool:
-    def __init__(self, address: str, device: str, supplies: Supplies, say: Callable[[str], None]) -> None:
-        try:
-            self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
-        self._address = address
-        self._device = device
-        self._supplies = supplies
-        self._say = say
-        self._parts: dict[str, distributed.Future] = {}
+    def __init__(
+        self, address: str, device: str, supplies: Supplies, watch: Watch, say: Callable[[str], None]
+    ) -> None:
+        self._address, self._device, self._supplies, self._watch, self._say = (
+            address,
+            device,
+            supplies,
+            watch,
+            say,
+        )
+        self._items: dict[str, distributed.Future] = {}
+        self._topic = f"bench-{uuid.uuid4().hex}"
+        self._news: queue.SimpleQueue[Any] = queue.SimpleQueue()  # futures that have ended, and beats
+        with ExitStack() as stack:
+            for logger in map(logging.getLogger, LOGGERS):
+                stack.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL)
+            try:
+                self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+            stack.callback(self._disconnect)
+            self._client.subscribe_topic(self._topic, lambda event: self._news.put(event[1]))
+            self._cleanup = stack.pop_all()
 
-    def map(self, job: Job, tasks: Iterable[Task]) -> Iterator[tuple[Task, Reply]]:
-        # Dask blames every task that a dying worker held, so each suspect is tried again on its own.
+    def map(self, jobs: Iterable[Job], only_check: bool = False) -> Iterator[tuple[Job, Outcome]]:
+        # Dask blames every job that a dying worker held, so each suspect is tried again on its own.
         suspects = []
         try:
-            for task, reply in self._stream(job, iter(tasks)):
-                if reply.error == DIED:
-                    suspects.append(task)
+            for job, outcome in self._stream(iter(jobs), only_check):
+                if outcome.error == DIED:
+                    suspects.append(job)
                 else:
-                    yield task, reply
-            for task in suspects:
-                yield from self._stream(job, iter([task]))
+                    yield job, outcome
+            for job in suspects:
+                yield from self._stream(iter([job]), only_check)
         except InputError:
             raise
-        except Exception as error:  # jobs raise nothing, so it is the cluster: gone, or set up otherwise
+        except Exception as error:  # orders raise nothing, so it is the cluster: gone, or set up otherwise
             raise InputError(
                 f"the cluster at {self._address} failed ({error!r}). Finished runs are saved: see that "
                 "it is up and has this package everywhere, and repeat the command"
             ) from error
 
     def close(self) -> None:
-        self._client.close()
+        self._cleanup.close()
 
-    def _stream(self, job: Job, waiting: Iterator[Task]) -> Iterator[tuple[Task, Reply]]:
-        running: dict[distributed.Future, Task] = {}
-        ended: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
+    def _disconnect(self) -> None:
+        with suppress(Exception):  # the scheduler may be gone
+            self._client.close()
+
+    def _stream(self, waiting: Iterator[Job], only_check: bool) -> Iterator[tuple[Job, Outcome]]:
+        running: dict[Any, tuple[Job, distributed.Future]] = {}  # by the future's key
+        places: dict[Any, str] = {}  # the worker that each was last heard from
         while True:
             room = 2 * self._await_workers() - len(running)  # one run going and one ready on each
-            for task in islice(waiting, max(room, 0)):
-                running[future := self._submit(job, task.run)] = task
-                future.add_done_callback(ended.put)
+            for job in islice(waiting, max(room, 0)):
+                future = self._submit(Order(job.run, only_check, self._watch.time_limit))
+                running[future.key] = job, future
+                future.add_done_callback(self._news.put)
             if not running:
                 return
-            with suppress(queue.Empty):  # time to see whether there are still workers
-                future = ended.get(timeout=1)
-                yield running.pop(future), self._reply(future)
+            ended: dict[Any, Outcome] = {}
+            for news in self._latest_news():
+                if isinstance(news, distributed.Future):
+                    ended |= {news.key: self._outcome(news)} if news.key in running else {}
+                elif news["key"] in running:
+                    places[news["key"]] = news["worker"]
+                    self._watch.hear(running[news["key"]][0], Beat(news["seconds"], news["counting"]))
+            for key, (job, future) in running.items():
+                if (
+                    key not in ended
+                    and (cause := self._watch.verdict(job))
+                    and self._end(future, places[key])
+                ):
+                    ended[key] = Outcome(error=cause)
+            for key, outcome in ended.items():
+                job, _ = running.pop(key)
+                self._watch.forget(job)
+                yield job, outcome
 
-    def _submit(self, job: Job, run: Run) -> distributed.Future:
-        parts = {field: self._part(name) for field, name in self._supplies.needs(run).items()}
-        return self._client.submit(_serve, job, run, self._device, **parts, key=f"run-{uuid.uuid4().hex}")
+    def _latest_news(self) -> list[Any]:
+        """All that has arrived. It waits only briefly, so that the workers and the watch are seen to."""
+        news = []
+        with suppress(queue.Empty):
+            news.append(self._news.get(timeout=LOOK_SECONDS))
+            while True:
+                news.append(self._news.get_nowait())
+        return news
 
-    def _part(self, name: str) -> distributed.Future:
+    def _end(self, future: distributed.Future, worker: str) -> bool:
+        """A thread cannot be stopped, so its worker is restarted. If that is gone, the run awaits another."""
+        if worker not in self._client.nthreads():
+            return False
+        future.cancel()
+        self._client.restart_workers([worker], raise_for_error=False)
+        return True
+
+    def _submit(self, order: Order) -> distributed.Future:
+        items = {field: self._item(name) for field, name in self._supplies.needs(order.run).items()}
+        key = f"run-{uuid.uuid4().hex}"
+        return self._client.submit(_serve, order, self._device, (self._topic, key), **items, key=key)
+
+    def _item(self, name: str) -> distributed.Future:
         """A task's result rather than scattered data, so that it is made again if its workers die."""
-        if name not in self._parts or self._parts[name].status == "error":
-            content = cloudpickle.dumps(self._supplies.parts[name])
-            self._parts[name] = self._client.submit(pickle.loads, content, key=f"part-{uuid.uuid4().hex}")
-        return self._parts[name]
+        if name not in self._items or self._items[name].status == "error":
+            content = cloudpickle.dumps(self._supplies.items[name])
+            self._items[name] = self._client.submit(pickle.loads, content, key=f"item-{uuid.uuid4().hex}")
+        return self._items[name]
 
-    def _reply(self, future: distributed.Future) -> Reply:
+    def _outcome(self, future: distributed.Future) -> Outcome:
         try:
             return future.result()
         except distributed.KilledWorker:
-            return Reply(error=DIED)
+            return Outcome(error=DIED)
 
     def _await_workers(self) -> int:
         """The number of workers, once there is one."""
@@ -104,10 +161,16 @@ class ClusterPool:
         return workers
 
 
-def _serve(job: Job, run: Run, device: str, **parts: Any) -> Reply:
+def _serve(order: Order, device: str, channel: tuple[str, str], **items: Any) -> Outcome:
     import torch
 
     on_card = device != "cpu" and torch.cuda.is_available()
     if device == "cuda" and not on_card:
-        return Reply(refusal="device 'cuda' needs a CUDA GPU, and a worker has none; choose from auto, cpu")
-    return job(run, Inputs(**parts), "cuda" if on_card else "cpu")
+        return Outcome(refusal="device 'cuda' needs a CUDA GPU, and a worker has none; choose from auto, cpu")
+    (topic, key), worker = channel, distributed.get_worker()
+
+    def send(beat: Beat) -> None:
+        worker.log_event(topic, {"key": key, "worker": worker.address, **vars(beat)})
+
+    with _ONE_AT_A_TIME:
+        return order.carry_out(Inputs(**items), "cuda" if on_card else "cpu", send)

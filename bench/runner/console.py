@@ -12,7 +12,7 @@ from bench import analysis, command, store
 from bench.runner.options import Options
 from bench.runner.progress import Progress, duration
 from bench.runner.redraw import Redraw
-from bench.runner.sweep import Published, Sweep
+from bench.runner.sweep import Sweep
 from bench.suite import Suite
 
 FAILURES_SHOWN = 5
@@ -30,10 +30,10 @@ def run(suite: Suite, out: Path, options: Options, typed: str, dry_run: bool) ->
         store.writable(folder)
     try:
         failed = _train(sweep)
-        if sweep.plan.tasks:  # a shard may have none
-            _show_results(sweep.publish())
+        if sweep.plan.jobs:  # a shard may have none
+            _show_results(sweep, out)
     except KeyboardInterrupt:
-        for path in _draw(sweep):  # only the quick picture: whoever interrupts does not want to wait
+        for path in sweep.draw_headline():  # only the quick picture: whoever interrupts does not want to wait
             say(f"Drew {path}")
         say(f"Interrupted. Finished runs are saved. To go on, repeat the command:\n  {typed}")
         return command.INTERRUPTED
@@ -51,7 +51,7 @@ def _show_plan(sweep: Sweep) -> None:
     plan, options = sweep.plan, sweep.options
     where = ", ".join(f"{name} ({dataset.split} split)" for name, dataset in plan.datasets.items())
     share = f", shard {options.shard}" if options.shard else ""
-    total, todo = len(plan.tasks), len(sweep.todo)
+    total, todo = len(plan.jobs), len(sweep.todo)
     say(f"Suite {plan.suite.name} on {where}{share}: {total} runs, {total - todo} on file, {todo} to do")
     if sweep.devices:
         workers = ", ".join(f"{count} on {device}" for device, count in Counter(sweep.devices).items())
@@ -60,15 +60,15 @@ def _show_plan(sweep: Sweep) -> None:
 
 def _show_costs(sweep: Sweep) -> None:
     for curve in sweep.plan.suite.curves:
-        tasks = [task for task in sweep.todo if task.run.curve == curve.name]
+        jobs = [job for job in sweep.todo if job.run.curve == curve.name]
         first, last = curve.depths[0], curve.depths[-1]
         depths = (
             f"{first}-{last}" if len(curve.depths) > last - first > 1 else ",".join(map(str, curve.depths))
         )
-        say(f"{curve.name}: {len(tasks)} runs to do, depths {depths}")
+        say(f"{curve.name}: {len(jobs)} runs to do, depths {depths}")
         for settings in curve.candidates:
             say("  " + " ".join(f"{name}={value}" for name, value in settings.items() if value is not None))
-    seconds = sum(task.seconds for task in sweep.todo)
+    seconds = sum(job.seconds for job in sweep.todo)
     spread = f", or {duration(seconds / len(sweep.devices))} on these workers" if sweep.devices[1:] else ""
     say(f"Rough cost: {duration(seconds)} of one core{spread}. Results would go to {sweep.folder}.")
 
@@ -77,7 +77,7 @@ def _train(sweep: Sweep) -> int:
     """Returns the number of runs that failed."""
 
     def draw() -> None:
-        if paths := _draw(sweep):
+        if paths := sweep.draw_headline():
             sweep.say(f"The picture so far, redrawn as it fills in: {', '.join(map(str, paths))}")
 
     failed = 0
@@ -86,19 +86,18 @@ def _train(sweep: Sweep) -> int:
         closing(Redraw(sweep.todo, draw)) as redraw,
         closing(sweep.run()) as finished,
     ):
-        for task, reply in finished:
-            failed += bool(reply.error)
-            if reply.error and failed <= FAILURES_SHOWN:
-                say(f"{task.run.curve} failed at depth {task.run.depth}, seed {task.run.seed}: {reply.error}")
-            progress.add(task, reply.row)
-            redraw.add(task)
+        for job, outcome in finished:
+            failed += bool(outcome.error)
+            if outcome.error and failed <= FAILURES_SHOWN:
+                say(f"{job.run.curve} failed at depth {job.run.depth}, seed {job.run.seed}: {outcome.error}")
+            progress.add(job, outcome.row)
+            redraw.add(job)
     return failed
 
 
-def _draw(sweep: Sweep) -> list[Path]:
-    return analysis.draw_accuracy(sweep.results(details=False), sweep.plots) if sweep.has_results() else []
-
-
-def _show_results(published: Published) -> None:
-    say(f"\n{analysis.terminal_report(published.results, published.summary)}\n")
+def _show_results(sweep: Sweep, out: Path) -> None:
+    published = sweep.publish()
+    say(f"\n{analysis.terminal_report(published.results, published.summary, sweep.baseline)}\n")
     say("\n".join(map(str, published.paths)))
+    if wider := analysis.wider_report(published.results, (), [sweep.folder], out):
+        say(f"\n{wider}")

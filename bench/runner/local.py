@@ -1,116 +1,165 @@
-"""Workers on this machine: joblib's loky processes, each in an executor of its own.
+"""Workers on this machine: one process each, so that a crash or a hang affects only the run to blame.
 
-When a process of a shared pool dies, every task in the pool fails and nothing says which was to blame.
-With one process to an executor, only the run that killed it is affected.
+They are joblib's loky processes, which unlike Python's own do not run the caller's script again.
 """
 
 import os
 import shutil
 import signal
-import sys
 import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
+import psutil
+from joblib.externals.loky.backend import get_context
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
 from bench import training
-from bench.runner.plan import Task
-from bench.runner.work import ATTEMPTS, Job, Reply, Supplies
-from bench.suite import Run
-from bench.training.inputs import Inputs
+from bench.command import uninterrupted
+from bench.runner.plan import Job
+from bench.runner.watch import LOOK_SECONDS, Beat, Watch
+from bench.runner.work import ATTEMPTS, Order, Supplies
+from bench.training.inputs import Inputs, Outcome
 
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
 DIED = "the worker process died: it was killed, ran out of memory or crashed"
 
 
 class LocalPool:
-    def __init__(self, devices: Sequence[str], supplies: Supplies) -> None:
+    def __init__(self, devices: Sequence[str], supplies: Supplies, watch: Watch) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="bench-", ignore_cleanup_errors=True)
         self._workers = [_Worker(device, supplies, self._scratch.name) for device in devices]
+        self._watch = watch
 
-    def map(self, job: Job, tasks: Iterable[Task]) -> Iterator[tuple[Task, Reply]]:
-        waiting = iter(tasks)
-        running: dict[Future, tuple[_Worker, Task, int]] = {}
+    def map(self, jobs: Iterable[Job], only_check: bool = False) -> Iterator[tuple[Job, Outcome]]:
+        waiting = iter(jobs)
+        running: dict[_Worker, tuple[Job, int]] = {}
 
-        def give(worker: _Worker, task: Task | None, attempt: int = 1) -> None:
-            if task is not None:
-                running[worker.submit(job, task.run)] = (worker, task, attempt)
+        def give(worker: _Worker, job: Job | None, attempt: int = 1) -> None:
+            if job is not None:
+                running[worker] = job, attempt
+                worker.give(Order(job.run, only_check, self._watch.time_limit))
+                self._watch.hear(job, Beat(0, counting=False))
 
-        for worker in self._workers:
-            give(worker, next(waiting, None))
+        first = list(zip(self._workers, waiting, strict=False))
+        for worker, _ in first:  # all start at once, as giving waits for the worker to listen
+            worker.start()
+        for worker, job in first:
+            give(worker, job)
         while running:
-            future = wait(running, return_when=FIRST_COMPLETED).done.pop()
-            worker, task, attempt = running.pop(future)
-            died = isinstance(future.exception(), BrokenProcessPool)
-            reply = Reply(error=DIED) if died else future.result()
-            if died or (reply.error and worker.device != "cpu"):  # a CUDA error spoils its process for good
-                worker.restart()
-            if died and attempt < ATTEMPTS:
-                give(worker, task, attempt + 1)
-            else:
-                give(worker, next(waiting, None))  # first, so that it trains while the caller saves
-                yield task, reply
+            wait([worker.pipe for worker in running], LOOK_SECONDS)
+            for worker, (job, attempt) in list(running.items()):
+                if (outcome := self._outcome(worker, job)) is None:
+                    continue
+                del running[worker]
+                self._watch.forget(job)
+                if outcome.error == DIED and attempt < ATTEMPTS:
+                    give(worker, job, attempt + 1)
+                else:
+                    give(worker, next(waiting, None))  # first, so that it trains while the caller saves
+                    yield job, outcome
 
     def close(self) -> None:
-        for worker in self._workers:
+        with uninterrupted():
+            for worker in self._workers:
+                worker.stop()
+            self._scratch.cleanup()
+
+    def _outcome(self, worker: "_Worker", job: Job) -> Outcome | None:
+        """None while the job goes on."""
+        while isinstance(message := worker.receive(), Beat):
+            self._watch.hear(job, message)
+        if message is None and (cause := self._watch.verdict(job)):
             worker.stop()
-        self._scratch.cleanup()
+            return Outcome(error=cause)
+        if message and message.error and worker.device != "cpu":  # a CUDA error spoils its process for good
+            worker.stop()
+        return message
 
 
 class _Worker:
-    """The parent's handle on one process, which starts with its first job."""
+    """The parent's handle on one process, which starts again whenever it is needed and gone."""
+
+    pipe: Connection
 
     def __init__(self, device: str, supplies: Supplies, scratch: str) -> None:
-        self.device = device
-        self._supplies = supplies
-        self._scratch = scratch
-        self._start()
+        self.device, self._supplies, self._scratch = device, supplies, scratch
+        self._process: Any = None
+        self._sent: set[str] = set()
 
-    def submit(self, job: Job, run: Run) -> Future:
-        needs = self._supplies.needs(run)
-        parts = {name: self._supplies.parts[name] for name in needs.values() if name not in self._sent}
-        self._sent.update(parts)
-        try:
-            return self._executor.submit(_serve, job, run, self.device, needs, parts)
-        except BrokenProcessPool:  # killed while idle, which is no run's fault
-            self.restart()
-            return self.submit(job, run)
-
-    def restart(self) -> None:
+    def start(self) -> None:
+        if self._process is not None and self._process.is_alive():
+            return
         self.stop()
-        self._start()
+        context = get_context("loky")
+        with uninterrupted():  # on their own, since starting one lifts the hold on Ctrl-C
+            for tracker in (resource_tracker, loky_tracker) if os.name == "posix" else ():
+                tracker.ensure_running()
+        with uninterrupted():
+            self.pipe, theirs = context.Pipe()
+            arguments = theirs, self.device, os.getpid(), self._scratch
+            process = context.Process(target=_serve, args=arguments, env=ONE_THREAD)
+            process.start()
+            self._process, self._sent = process, set()
+            theirs.close()
+
+    def give(self, order: Order) -> None:
+        self.start()
+        needs = self._supplies.needs(order.run)
+        items = {name: self._supplies.items[name] for name in needs.values() if name not in self._sent}
+        self._sent.update(items)
+        with suppress(OSError):  # it has died, as `receive` will find
+            self.pipe.send((order, needs, items))
+
+    def receive(self) -> Beat | Outcome | None:
+        """The next message, without waiting for one."""
+        alive = self._process.is_alive()
+        with suppress(EOFError, OSError):
+            if self.pipe.poll():
+                return self.pipe.recv()
+            if alive:
+                return None
+        self.stop()
+        return Outcome(error=DIED)
 
     def stop(self) -> None:
-        self._executor.shutdown(kill_workers=True)
-
-    def _start(self) -> None:
-        self._sent: set[str] = set()
-        self._executor = ProcessPoolExecutor(
-            1, initializer=_set_up, initargs=(os.getpid(), self._scratch), env=ONE_THREAD
-        )
+        process, self._process = self._process, None
+        if process is None:
+            return
+        with suppress(psutil.Error):
+            family = (
+                [own := psutil.Process(process.pid), *own.children(recursive=True)]
+                if process.is_alive()
+                else []
+            )
+            for member in family:
+                member.kill()
+        process.join()
+        self.pipe.close()
 
 
 # What follows runs in the worker.
 
-_parts: dict[str, Any] = {}
 
-
-def _serve(job: Job, run: Run, device: str, needs: dict[str, str], parts: dict[str, Any]) -> Reply:
-    _parts.update(parts)
-    return job(run, Inputs(**{field: _parts[name] for field, name in needs.items()}), device)
-
-
-def _set_up(parent: int, scratch: str) -> None:
+def _serve(pipe: Connection, device: str, parent: int, scratch: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent decides
     threading.Thread(target=_end_with, args=(parent, scratch), daemon=True).start()
     tempfile.tempdir = scratch  # PyG leaves generated code there
-    # A deep run after a shallow one is no leak, but loky would replace the process and lose its parts.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
-    training.tune_allocator()
+    items: dict[str, Any] = {}
+    with suppress(EOFError, ConnectionError):
+        while True:
+            order, needs, new = pipe.recv()
+            if not items:  # only now, so that the parent need not wait for torch to load
+                training.tune_allocator()
+            items |= new
+            inputs = Inputs(**{field: items[name] for field, name in needs.items()})
+            pipe.send(order.carry_out(inputs, device, pipe.send))
+    _end_with(parent, scratch)
 
 
 def _end_with(parent: int, scratch: str) -> None:

@@ -1,25 +1,22 @@
 """The content of sweep.json: what was asked for, which keys answer it, and facts about the data."""
 
-from importlib.metadata import version
-
 import numpy as np
 
 from bench import data, measures, store
+from bench.catalogue.metrics import METRICS
 from bench.runner.plan import Plan
 from bench.suite import PROTOCOL
-
-LIBRARIES = ("oversmoothing-bench", "torch", "torch_geometric", "numpy", "scipy", "numba")
+from bench.versions import versions
 
 
 def manifest(plan: Plan, command: str, previous: dict) -> dict:
     """Facts that the `previous` sweep of the folder has worked out are not worked out again."""
-    versions = {library: version(library) for library in LIBRARIES}
-    current = previous.get("protocol") == PROTOCOL and previous.get("versions") == versions
+    current = previous.get("protocol") == PROTOCOL and previous.get("versions") == versions()
     return {
         "format": store.FORMAT,
         "protocol": PROTOCOL,
         "command": command,
-        "versions": versions,
+        "versions": versions(),
         "suite": plan.suite.resolved(),
         "plugins": {model: plugin.digest for model, plugin in plan.plugins.items()},
         "datasets": {
@@ -30,18 +27,20 @@ def manifest(plan: Plan, command: str, previous: dict) -> dict:
     }
 
 
-def constant_accuracy(dataset: data.Dataset, seeds: int) -> float:
-    """The mean test accuracy, over the seeds' splits, of always answering the one best class."""
-    tests = [dataset.labels[data.split(dataset, seed).test] for seed in range(seeds)]
-    shares = [np.bincount(labels, minlength=len(dataset.classes)) / len(labels) for labels in tests]
-    return float(np.mean(shares, axis=0).max())
-
-
 def _facts(dataset: data.Dataset, seeds: int, known: dict) -> dict:
-    if (known.get("digest"), known.get("split")) != (dataset.digest, dataset.split):
+    if (known.get("digest"), known.get("split")) != (
+        dataset.digest,
+        dataset.split,
+    ) or "repeats_folds" in known:
         known = measures.describe(dataset)
+    splits = [data.split(dataset, seed) for seed in range(seeds)]
+    shares = np.mean([dataset.shares(split.test) for split in splits], axis=0).tolist()
     return known | {
         "classes": list(dataset.classes),
         "notes": list(dataset.notes),
-        "constant_acc": constant_accuracy(dataset, seeds),
+        "metric": dataset.metric,
+        "train_per_class": len(splits[0].train) / len(dataset.classes),
+        # What always answering the one best class scores on the seeds' test sets.
+        "constant_score": METRICS[dataset.metric].chance(shares),
+        "constant_acc": METRICS["accuracy"].chance(shares),
     }

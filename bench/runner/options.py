@@ -1,11 +1,14 @@
-"""Where a sweep runs. Standard library only, so that mistakes are refused at once."""
+"""How a sweep is run and reported. Standard library only, so that mistakes are refused at once."""
 
 import importlib.util
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.errors import InputError, unknown
+from bench.catalogue.settings import Setting
+from bench.errors import InputError, shown, unknown
+
+TIME_LIMIT = Setting("the time limit", None, "end a run as failed after so many seconds", exclusive=True)
 
 
 @dataclass(frozen=True)
@@ -15,10 +18,15 @@ class Options:
     scheduler: str | None = None
     shard: str | None = None
     data_dir: Path | None = None
+    time_limit: float | None = None  # seconds for one run
+    add: bool = False  # join this sweep to the folder's last
+    baseline: str | None = None
 
     def __post_init__(self) -> None:
         if self.jobs is not None and (not hasattr(self.jobs, "__index__") or self.jobs < 1):
-            raise InputError(f"jobs must be a whole number of at least 1, not {self.jobs!r}")
+            raise InputError(f"jobs must be a whole number of at least 1, not {shown(self.jobs)}")
+        if self.time_limit is not None:
+            TIME_LIMIT.checked(self.time_limit)
         if not re.fullmatch(r"auto|cpu|cuda|cuda:\d+(,cuda:\d+)*", self.device):
             raise unknown("device", self.device, ["auto", "cpu", "cuda", "cards such as cuda:0,cuda:1"])
         if self.shard is not None:

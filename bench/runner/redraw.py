@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from bench.runner.plan import Task
+from bench.runner.plan import Job
 
 PAUSE_SECONDS = 30
 TIME_SHARE = 0.02  # of one core
@@ -16,17 +16,17 @@ class Redraw:
     It draws in a thread, so that workers get their next runs meanwhile.
     """
 
-    def __init__(self, tasks: Sequence[Task], draw: Callable[[], None]) -> None:
+    def __init__(self, jobs: Sequence[Job], draw: Callable[[], None]) -> None:
         self._draw = draw
-        self._left = len(tasks)
-        self._outline = {task.key for task in tasks if task.in_first_picture}
+        self._left = len(jobs)
+        self._outline = {job.key for job in jobs if job.in_first_picture}
         self._due = time.monotonic() + PAUSE_SECONDS
         self._thread = ThreadPoolExecutor(1)
 
-    def add(self, task: Task) -> None:
+    def add(self, job: Job) -> None:
         self._left -= 1
-        completes_outline = self._outline == {task.key}
-        self._outline.discard(task.key)
+        completes_outline = self._outline == {job.key}
+        self._outline.discard(job.key)
         if self._left and (completes_outline or time.monotonic() >= self._due):
             self._due = float("inf")
             # An error stays in the future and must not end the sweep. The final drawing will report it.

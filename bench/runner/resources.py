@@ -8,8 +8,9 @@ from pathlib import Path
 import joblib
 import psutil
 
+from bench.command import uninterrupted
 from bench.errors import InputError, unknown
-from bench.runner.plan import Task
+from bench.runner.plan import Job
 
 GB = 2**30
 RUNS_PER_CARD = 4  # small graphs are bound by kernel launches, so one run leaves a card mostly idle
@@ -48,9 +49,9 @@ def choose_cards(device: str, installed: dict[str, int]) -> dict[str, int]:
     return {name: installed[name] for name in names}
 
 
-def assign(tasks: Sequence[Task], jobs: int | None, machine: Machine) -> list[str]:
+def assign(jobs: Sequence[Job], workers: int | None, machine: Machine) -> list[str]:
     """One device for each worker. By default there are as many as the cores and the memory allow."""
-    largest = max(tasks, key=lambda task: task.memory)
+    largest = max(jobs, key=lambda job: job.memory)
     peak, run = largest.memory, largest.run
     room = min(machine.cards.values(), default=machine.memory)
     if peak > room:
@@ -61,12 +62,13 @@ def assign(tasks: Sequence[Task], jobs: int | None, machine: Machine) -> list[st
     fit = int(room // peak)
     if machine.cards:
         fit = min(min(fit, RUNS_PER_CARD) * len(machine.cards), machine.memory // CUDA_PROCESS)
-    jobs = jobs or max(1, min(machine.cores, fit))
-    return list(islice(cycle(machine.cards or ["cpu"]), min(jobs, len(tasks))))
+    workers = workers or max(1, min(machine.cores, fit))
+    return list(islice(cycle(machine.cards or ["cpu"]), min(workers, len(jobs))))
 
 
 def _installed_cards() -> dict[str, int]:
-    import torch
+    with uninterrupted():
+        import torch
 
     indices = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
     return {f"cuda:{i}": torch.cuda.get_device_properties(i).total_memory for i in indices}

@@ -9,13 +9,16 @@ from pathlib import Path
 import pandas as pd
 
 from bench import analysis, store
+from bench.command import uninterrupted
 from bench.errors import InputError
 from bench.runner import resources, work
 from bench.runner.local import LocalPool
 from bench.runner.manifest import manifest
 from bench.runner.options import Options
-from bench.runner.plan import Task, make_plan
+from bench.runner.plan import Job, make_plan
+from bench.runner.watch import Watch
 from bench.suite import Suite
+from bench.training import Outcome
 
 
 @dataclass(frozen=True)
@@ -47,19 +50,26 @@ class Sweep:
             self.say(note)
         self._store = store.Store(self.folder)
         self._previous = store.last_sweep(self.folder)
-        self.todo = [task for task in self.plan.tasks if task.key not in self._store.done]
+        self.todo = [job for job in self.plan.jobs if job.key not in self._store.done]
         self.devices = self._find_devices()
+        self._has_drawn = False
+        self.baseline = None if options.baseline is None else self.manifest["suite"]["baseline"]
 
     @cached_property
     def manifest(self) -> dict:
-        return manifest(self.plan, self._command, self._previous)
+        record = manifest(self.plan, self._command, self._previous)
+        if self.options.add:
+            record = store.added(self._previous, record)
+        if self.options.baseline is not None:
+            record["suite"]["baseline"] = analysis.find_baseline(record, self.options.baseline)
+        return record
 
     def say(self, message: str) -> None:
         if message not in self._said:
             self._said.add(message)
             self._say(message)
 
-    def run(self) -> Generator[tuple[Task, work.Reply], None, None]:
+    def run(self) -> Generator[tuple[Job, Outcome], None, None]:
         """Train what is missing, and yield each run once it is saved. Closing this stops the workers."""
         for path in self._store.recover():
             self.say(f"{path} ended in an unfinished save, which was dropped")
@@ -70,13 +80,12 @@ class Sweep:
             self._check_plugins(pool)
             self._store.save_sweep(self.manifest)  # only now, so that a refused command replaces nothing
             # Lazy, so that what another command on this folder finishes meanwhile is not trained again.
-            missing = (task for task in self.todo if task.key not in self._store.done)
-            for task, reply in pool.map(work.train, missing):
-                self._heed(reply)
-                result = {"status": "failed", "error": reply.error} if reply.error else reply.row
-                row = {"key": task.key, **task.run.columns(), **result}
-                self._store.save(row, reply.layers, reply.embedding)
-                yield task, reply
+            missing = (job for job in self.todo if job.key not in self._store.done)
+            for job, outcome in pool.map(missing):
+                self._heed(outcome)
+                result = {"status": "failed", "error": outcome.error} if outcome.error else outcome.row
+                self._store.save(job.run.columns() | result, outcome.layers, outcome.embedding)
+                yield job, outcome
 
     def check(self) -> None:
         """Try users' models as `run` would, and train nothing."""
@@ -84,11 +93,16 @@ class Sweep:
             with closing(self._pool()) as pool:
                 self._check_plugins(pool)
 
-    def has_results(self) -> bool:
-        return any(key in self._store.done for key, _ in self.plan.runs)
-
     def results(self, *, details: bool = True) -> store.Results:
         return store.read_sweep(self.manifest, [self.folder], details=details)
+
+    def draw_headline(self) -> list[Path]:
+        """The picture so far. Only the first removes other figures: a user may draw a report meanwhile."""
+        if not any(key in self._store.done for key, _ in self.plan.runs):
+            return []
+        paths = analysis.draw_headline(self.results(details=False), self.plots, alone=not self._has_drawn)
+        self._has_drawn = True
+        return paths
 
     def publish(self) -> Published:
         """Write the summary, the figures and the page."""
@@ -107,21 +121,22 @@ class Sweep:
         return resources.assign(self.todo, self.options.jobs, machine) if self.todo else []
 
     def _pool(self) -> work.Pool:
-        supplies = work.Supplies(self.plan, self.todo)
+        supplies, watch = work.Supplies(self.plan, self.todo), Watch(self.options.time_limit, self._say)
         if self.options.scheduler is None:
-            return LocalPool(self.devices, supplies)
-        from bench.runner.cluster import ClusterPool
+            return LocalPool(self.devices, supplies, watch)
+        with uninterrupted():
+            from bench.runner.cluster import ClusterPool
 
-        return ClusterPool(self.options.scheduler, self.options.device, supplies, self._say)
+        return ClusterPool(self.options.scheduler, self.options.device, supplies, watch, self._say)
 
     def _check_plugins(self, pool: work.Pool) -> None:
         """A crash is no refusal: the runs will record it, and the other models go on."""
-        tasks = {(t.run.dataset, t.run.curve): t for t in self.todo if t.run.model in self.plan.plugins}
-        for _, reply in list(pool.map(work.check, tasks.values())):  # no worker is stopped in mid-job
-            self._heed(reply)
+        jobs = {(t.run.dataset, t.run.curve): t for t in self.todo if t.run.model in self.plan.plugins}
+        for _, outcome in list(pool.map(jobs.values(), only_check=True)):  # no worker is stopped in mid-job
+            self._heed(outcome)
 
-    def _heed(self, reply: work.Reply) -> None:
-        if reply.refusal:
-            raise InputError(reply.refusal)
-        for note in reply.notes:
+    def _heed(self, outcome: Outcome) -> None:
+        if outcome.refusal:
+            raise InputError(outcome.refusal)
+        for note in outcome.notes:
             self.say(note)

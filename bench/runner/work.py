@@ -1,36 +1,52 @@
-"""What a worker does, on this machine or on a cluster. A job returns its errors and raises none."""
+"""What a worker does, on this machine or on a cluster. Its work returns its errors and raises none."""
 
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from bench import data, training
+from bench import data
+from bench.data import transforms
 from bench.errors import InputError
-from bench.runner.plan import Plan, Task
+from bench.runner.plan import Job, Plan
+from bench.runner.watch import Beat, OutOfTime, beating
 from bench.suite import Run
-from bench.training.inputs import Inputs, diffusion_of
+from bench.training.inputs import Inputs, Outcome
 
 ATTEMPTS = 2  # of a run that crashes, always with the same seed
 
 
 @dataclass(frozen=True)
-class Reply:
-    row: dict[str, Any] = field(default_factory=dict)
-    layers: Sequence[dict] = ()
-    embedding: Sequence[dict] = ()
-    notes: Sequence[str] = ()
-    error: str = ""
-    refusal: str = ""  # the user's mistake, found by the check
+class Order:
+    """What a worker is told to do: train the run, or only check the user's class behind it."""
 
+    run: Run
+    only_check: bool
+    time_limit: float | None
 
-Job = Callable[[Run, Inputs, str], Reply]
+    def carry_out(self, inputs: Inputs, device: str, send: Callable[[Beat], None]) -> Outcome:
+        from bench.plugins.checking import check  # these load torch, which only workers need
+        from bench.training import execute
+
+        for _ in range(ATTEMPTS):
+            try:
+                with beating(send, self.time_limit) as on_progress:
+                    if self.only_check:
+                        return Outcome(notes=check(self.run, inputs))
+                    return execute(self.run, inputs, device, on_progress)
+            except OutOfTime as error:
+                return Outcome(error=str(error))
+            except BaseException as error:  # a user's model may even call sys.exit
+                if self.only_check and isinstance(error, InputError):
+                    return Outcome(refusal=str(error))
+                cause = _described(error)
+        return Outcome(error=cause)
 
 
 class Pool(Protocol):
-    def map(self, job: Job, tasks: Iterable[Task]) -> Iterator[tuple[Task, Reply]]:
-        """Each task with its reply, as they end. A task is taken only when a worker is about to be free."""
+    def map(self, jobs: Iterable[Job], only_check: bool = False) -> Iterator[tuple[Job, Outcome]]:
+        """Each job with its outcome, as they end. A job is taken only when a worker is about to be free."""
 
     def close(self) -> None:
         """Stop now, abandoning what is running."""
@@ -39,44 +55,25 @@ class Pool(Protocol):
 class Supplies:
     """The bulky inputs of the runs, each made once and named, so that a pool sends it to a worker once."""
 
-    def __init__(self, plan: Plan, tasks: Iterable[Task]) -> None:
+    def __init__(self, plan: Plan, jobs: Iterable[Job]) -> None:
         self._plan = plan
-        self.parts: dict[str, Any] = {}
-        for task in tasks:  # up front, so that a diffusion that is refused stops the sweep before it starts
-            self.needs(task.run)
+        self.items: dict[str, Any] = {}
+        for job in jobs:  # up front, so that a transform that is refused stops the sweep before it starts
+            self.needs(job.run)
 
     def needs(self, run: Run) -> dict[str, str]:
-        """For each field of the run's Inputs, the name of its part."""
+        """For each field of the run's Inputs, the name of its item."""
         dataset = self._plan.datasets[run.dataset]
         needs = {"dataset": f"dataset {run.dataset}"}
-        self.parts[needs["dataset"]] = dataset
+        self.items[needs["dataset"]] = dataset
         if run.model in self._plan.plugins:
             needs["plugin"] = f"plugin {run.model}"
-            self.parts[needs["plugin"]] = self._plan.plugins[run.model]
-        if diffusion := diffusion_of(run):
-            name = needs["diffused"] = f"diffused {run.dataset} {diffusion}"
-            if name not in self.parts:
-                self.parts[name] = data.diffuse(dataset, **diffusion)
+            self.items[needs["plugin"]] = self._plan.plugins[run.model]
+        if steps := transforms.steps(run.model, run.settings):
+            name = needs["transformed"] = f"transformed {run.dataset} {steps}"
+            if name not in self.items:
+                self.items[name] = data.transformed(dataset, run.model, run.settings)
         return needs
-
-
-def train(run: Run, inputs: Inputs, device: str) -> Reply:
-    for _ in range(ATTEMPTS):
-        try:
-            outcome = training.execute(run, inputs, device)
-            return Reply(outcome.row, outcome.layers, outcome.embedding)
-        except BaseException as error:  # a user's model may even call sys.exit
-            cause = _described(error)
-    return Reply(error=cause)
-
-
-def check(run: Run, inputs: Inputs, device: str) -> Reply:
-    try:
-        return Reply(notes=training.check(run, inputs))
-    except InputError as error:
-        return Reply(refusal=str(error))
-    except BaseException as error:
-        return Reply(error=_described(error))
 
 
 def _described(error: BaseException) -> str:

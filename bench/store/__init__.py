@@ -1,15 +1,20 @@
-"""The results folder: append-only CSV files and sweep.json. docs/sweeps.md describes the format."""
+"""The results folder: append-only CSV files, and a record of each sweep. docs/results.md has the format."""
 
-from bench.store.files import safe_name, writable, write_table
-from bench.store.reader import Results, last_sweep, read, read_sweep
-from bench.store.table import FORMAT
+from bench.store.files import as_csv, safe_name, writable, write_table
+from bench.store.history import last_sweep
+from bench.store.joining import added
+from bench.store.log import FORMAT
+from bench.store.reader import Results, of_rows, read, read_sweep
 from bench.store.writer import Store
 
 __all__ = [
     "FORMAT",
     "Results",
     "Store",
+    "added",
+    "as_csv",
     "last_sweep",
+    "of_rows",
     "read",
     "read_sweep",
     "safe_name",

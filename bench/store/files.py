@@ -75,7 +75,11 @@ def write_text(text: str, path: Path) -> None:
             file.write(text)
 
 
-def write_table(frame: pd.DataFrame, path: Path | str) -> None:
-    """Write a CSV file atomically, safe to open in a spreadsheet."""
+def as_csv(frame: pd.DataFrame) -> str:
+    """Safe to open in a spreadsheet."""
     text = {name: frame[name].map(escaped) for name in frame.select_dtypes(exclude=["number", "bool"])}
-    write_text(frame.assign(**text).to_csv(index=False, lineterminator="\n"), Path(path))
+    return frame.assign(**text).to_csv(index=False, lineterminator="\n")
+
+
+def write_table(frame: pd.DataFrame, path: Path | str) -> None:
+    write_text(as_csv(frame), Path(path))

@@ -1,80 +1,108 @@
 """Reading results folders. It takes no lock and writes nothing, so it works during a sweep and read-only."""
 
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from bench.errors import InputError
-from bench.store.layout import embeddings_table, layers_table, parse_runs, runs_table
-from bench.store.merge import merged
-from bench.store.table import Table, require_known_format
-
-SWEEP_ENTRIES = {"format", "protocol", "suite", "runs", "datasets"}
+from bench.store import joining, migration
+from bench.store.history import Record, earlier_sweeps, last_sweep
+from bench.store.layout import embeddings_log, layers_log, parse_runs, runs_log
+from bench.store.log import Log
+from bench.store.recovering import recovered
 
 
 @dataclass(frozen=True)
 class Results:
-    sweep: dict  # sweep.json
+    sweep: Record  # sweep.json, or several sweeps joined
     runs: pd.DataFrame  # one row per curve and key of the sweep that is on file, failed ones included
-    layers: pd.DataFrame  # key, stage, layer and the measures
-    embeddings: pd.DataFrame  # key, label, x, y
+    layers: pd.DataFrame = field(default_factory=pd.DataFrame)  # key, stage, layer, role and the measures
+    embeddings: pd.DataFrame = field(default_factory=pd.DataFrame)  # key, label, x, y
+    on_file: pd.DataFrame = field(default_factory=pd.DataFrame)  # the rows of runs.csv from every sweep
 
 
-def read(*folders: Path | str) -> Results:
-    """The last sweep of a results folder, or those of several as one."""
+def read(*folders: Path | str, models: Collection[str] = (), everything: bool = False) -> Results:
+    """The last sweep of a results folder, or those of several as one.
+
+    With `everything` it is every curve on file instead, and with `models` the curves or models so named.
+    """
     paths = [Path(folder) for folder in folders]
     for path in paths:
         if not (path / "sweep.json").is_file():
             raise InputError(f"{path} is not a results folder such as results/depth: it has no sweep.json")
-        table = runs_table(path)
-        parse_runs(table, table.lines())  # all of it, or a row with a mangled key would just be missed
-    return read_sweep(merged({path: last_sweep(path) for path in paths}), paths)
+    last = {path: last_sweep(path) for path in paths}
+    sweeps = list(last.values()) if everything else [joining.merged(last)]
+    if not (everything or models):
+        return read_sweep(sweeps[0], paths)
+
+    sweeps = [*(sweep for path in paths for sweep in earlier_sweeps(path)), *sweeps]
+    rows = _rows(paths, sweeps)
+    listed = {run["key"] for sweep in sweeps for run in sweep["runs"]}
+    if len(unlisted := rows[~rows["key"].isin(listed)]):
+        sweeps.insert(0, recovered(unlisted, rows))
+    every = joining.traces(sweeps)
+    if models and everything:
+        every = joining.traces([joining.joined(every)])  # as one sweep, so a name means all that ever had it
+    sweep = joining.joined(joining.named(every, models) if models else every)
+    about = {name: last[paths[0]]["suite"].get(name) for name in ("name", "description")}
+    return _with_details(_selected(sweep | {"suite": sweep["suite"] | about}, rows), paths)
 
 
-def last_sweep(folder: Path) -> dict:
-    """The folder's sweep.json, or an empty dict."""
-    path = folder / "sweep.json"
-    if not path.is_file():
-        return {}
-    try:
-        sweep = json.loads(path.read_bytes())
-        if not isinstance(sweep, dict) or not sweep.keys() >= SWEEP_ENTRIES:
-            raise ValueError("entries are missing")
-    except ValueError as error:
-        raise InputError(f"{path} is damaged ({error}): delete it and repeat the sweep's command") from error
-    require_known_format(sweep["format"], path)
-    return sweep
-
-
-def read_sweep(sweep: dict, folders: Sequence[Path], *, details: bool = True) -> Results:
+def read_sweep(sweep: Record, folders: Sequence[Path], *, details: bool = True) -> Results:
     """The rows of one sweep, in its order. Without `details`, layers and embeddings are left empty."""
+    results = _selected(sweep, _rows(folders, [sweep]))
+    return _with_details(results, folders) if details else results
+
+
+def of_rows(runs: pd.DataFrame, sweep: Record | None = None) -> Results:
+    """Rows of runs.csv as the curves that a report would draw. `sweep` is their record, if they have one."""
+    sweep = migration.upgraded_sweep(sweep) if sweep else None
+    rows = _upgraded(runs.reset_index(drop=True), [sweep] if sweep else [])
+    if sweep and set(rows["curve"]) <= {curve["name"] for curve in sweep["suite"]["curves"]}:
+        return Results(sweep, rows)
+    return _selected(recovered(rows, rows), _latest(rows))
+
+
+def _rows(folders: Sequence[Path], sweeps: Sequence[Record]) -> pd.DataFrame:
+    """All of runs.csv is parsed, or a row with a mangled key would just be missed."""
+    rows = _stacked(parse_runs(log, log.records()) for log in map(runs_log, folders))
+    return _latest(_upgraded(rows.drop(columns="format"), sweeps))
+
+
+def _upgraded(rows: pd.DataFrame, sweeps: Sequence[Record]) -> pd.DataFrame:
+    return migration.with_assumed_labels(migration.upgraded_runs(rows, sweeps)) if len(rows) else rows
+
+
+def _latest(rows: pd.DataFrame) -> pd.DataFrame:
+    """The last row of a key wins, but never a failure over a result: a spreadsheet may have sorted them."""
+    ranked = rows.sort_values("status", key=lambda status: status != "failed", kind="stable")
+    return ranked.drop_duplicates("key", keep="last").sort_index()
+
+
+def _selected(sweep: Record, rows: pd.DataFrame) -> Results:
     wanted = pd.DataFrame(sweep["runs"], columns=["key", "dataset", "curve"], dtype=str)
-    keys = set(wanted["key"].tolist())
-    rows = _stacked(parse_runs(table, table.lines(keys=keys)) for table in map(runs_table, folders))
-    # The last row of a key wins, but never a failure over a result: a spreadsheet may have sorted them.
-    rows = rows.sort_values("status", key=lambda status: status != "failed", kind="stable")
-    rows = rows.drop_duplicates("key", keep="last")
     runs = wanted.merge(rows.drop(columns=["dataset", "curve"]), on="key")[rows.columns]
+    return Results(sweep, runs, on_file=rows)
 
-    if not details:
-        return Results(sweep, runs, pd.DataFrame(), pd.DataFrame())
+
+def _with_details(results: Results, folders: Sequence[Path]) -> Results:
+    runs = results.runs
     done = set(runs["key"][runs["status"] != "failed"].tolist())
-    layers = _details(map(layers_table, folders), done, ["key", "stage", "layer"])
-    embeddings = _details(map(embeddings_table, folders), done, ["key", "point"])
-    return Results(sweep, runs, layers, embeddings.drop(columns="point"))
+    layers = _details(map(layers_log, folders), done, ["key", "stage", "layer"])
+    embeddings = _details(map(embeddings_log, folders), done, ["key", "point"]).drop(columns="point")
+    return Results(results.sweep, runs, migration.upgraded_layers(layers, runs), embeddings, results.on_file)
 
 
-def _details(tables: Iterable[Table], keys: set[str], identity: list[str]) -> pd.DataFrame:
+def _details(logs: Iterable[Log], keys: set[str], identity: list[str]) -> pd.DataFrame:
     frames = []
-    for table in tables:
-        frame = table.parse(table.lines(keys=keys))
+    for log in logs:
+        frame = log.parse(log.records(keys=keys)).drop(columns="format")
         try:
-            frames.append(frame.assign(**{c: pd.to_numeric(frame[c]) for c in frame if c not in table.text}))
+            frames.append(frame.assign(**{c: pd.to_numeric(frame[c]) for c in frame if c in log.numbers}))
         except ValueError as error:
-            raise table.damaged(str(error)) from error
+            raise log.damaged(str(error)) from error
     rows = _stacked(frames).drop_duplicates(identity, keep="last")
     return rows.sort_values(identity, ignore_index=True)  # not in the order that workers happened to finish
 

@@ -1,15 +1,18 @@
 """Expand a curve's layers of settings, any of which may be a list, into curves and their candidates."""
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bench.catalogue.models import ModelName, parse
-from bench.catalogue.settings import Settings, checked, defaults
+from bench.catalogue.names import SETTINGS, ModelName, checked, parse
+from bench.catalogue.settings import Settings
 from bench.errors import InputError, unknown
 from bench.suite.runs import Curve
 
 Grid = dict[str, list[Any]]
+
+MAX_COMBINATIONS = 2000  # of one curve's listed settings
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Layers:
     def expand(self, curve: Curve, own: Grid) -> list[Curve]:
         """One curve for each combination of the listed values that are not picked among."""
         model = parse(curve.model)
-        applies = model.settings(self.task) | {"recipe"}
+        applies = {*model.defaults(self.task), "recipe"}
         if stray := sorted(own.keys() - applies):
             raise InputError(f"{stray[0]} does not apply to {model}; it takes {', '.join(sorted(applies))}")
         grid = {
@@ -34,6 +37,11 @@ class Layers:
         if "arguments" in grid and "arguments" in self.options:  # an option adds to the suite's own
             written = (self.shared | own).get("arguments", [{}])
             grid["arguments"] = [old | new for old in written for new in self.options["arguments"]]
+        if (count := math.prod(map(len, grid.values()))) > MAX_COMBINATIONS:
+            raise InputError(
+                f"the lists of settings give {curve.name} {count:,} combinations, and the limit is "
+                f"{MAX_COMBINATIONS:,}: list fewer values"
+            )
         plotted = [name for name, values in grid.items() if len(values) > 1 and name not in self.pick]
         groups: dict[str, list[Settings]] = {}
         for values in itertools.product(*grid.values()):
@@ -55,17 +63,11 @@ class Layers:
                 "recipe", point["recipe"], self.recipes or ["the suite's [recipes], which has none"]
             )
         recipe = self.recipes[point["recipe"]] if "recipe" in point else {}
-        merged = defaults(self.task) | point | {name: recipe[name] for name in recipe.keys() - fixed}
-        applies = model.settings(self.task)
-        settings = {name: value for name, value in merged.items() if name in applies}
-        if "heads" in settings and settings["hidden"] % settings["heads"]:
-            raise InputError(
-                f"hidden ({settings['hidden']}) must be a multiple of heads ({settings['heads']})"
-            )
-        if settings["patience"] and settings["select"] == "last":
-            raise InputError("patience needs a validation rule, but select is 'last'")
-        if settings.get("threshold") and settings["top_k"] != defaults(self.task)["top_k"]:
-            raise InputError("diffusion is cut by top_k or by threshold, not by both")
+        given = point | {name: recipe[name] for name in recipe.keys() - fixed}
+        settings = {name: given.get(name, default) for name, default in model.defaults(self.task).items()}
+        for setting in map(SETTINGS.__getitem__, settings):
+            if setting.clashes(settings):
+                raise InputError(setting.clash.format_map(settings))
         return settings
 
 

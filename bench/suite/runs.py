@@ -3,11 +3,14 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from itertools import product
+from typing import Any, Self
 
-from bench.catalogue.settings import SETTINGS, Settings
+from bench.catalogue.datasets import FOLDS
+from bench.catalogue.names import parse
+from bench.catalogue.settings import Settings
 
-# Raise this when the random stream, the mathematics or the recorded measures change.
+# Raise this when the random stream or the mathematics of every model changes. One model has its `revision`.
 PROTOCOL = 1
 
 
@@ -22,16 +25,27 @@ class Run:
     depth: int
     seed: int
     settings: Settings
+    task: str
+    data_hash: str
+    code_hash: str
+    pick: str  # see Curve.pick
 
-    def key(self, data_digest: str, plugin_digest: str = "") -> str:
-        """A hash of all that decides the result. It starts with a letter, so spreadsheets keep it as text."""
-        changed = {name: value for name, value in self.settings.items() if value != SETTINGS[name].default}
-        facts = [PROTOCOL, data_digest, plugin_digest, self.split, self.model, self.depth, self.seed, changed]
+    @property
+    def key(self) -> str:
+        partition = self.seed // FOLDS[self.task] if self.split == "kfold" else 0
+        return self.key_under(f"{self.split} {partition}" if partition else self.split)
+
+    def key_under(self, split: str) -> str:
+        """A hash of all that decides the scores. It starts with a letter, so spreadsheets keep it as text."""
+        changed = parse(self.model).changed(self.settings)
+        if changed.get("metric") == "accuracy":
+            del changed["metric"]
+        facts = [PROTOCOL, self.data_hash, self.code_hash, split, self.model, self.depth, self.seed, changed]
         return "k" + hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
     def columns(self) -> dict[str, Any]:
         """What the run's row says before it is trained."""
-        columns = vars(self) | self.settings
+        columns = {"key": self.key, **vars(self), **self.settings}
         del columns["settings"]
         if "arguments" in columns:
             columns["arguments"] = json.dumps(columns["arguments"], sort_keys=True)
@@ -46,8 +60,28 @@ class Curve:
     model: str
     depths: tuple[int, ...]
     candidates: tuple[Settings, ...]
-    published: dict[str, float] = field(default_factory=dict)  # depth → a paper's test accuracy in percent
+    published: dict[str, float] = field(default_factory=dict)  # depth → a paper's test score in percent
     source: str = ""
+    code_hash: str = ""  # of a user's class, or the revision of one of ours
+
+    @classmethod
+    def of(cls, recorded: dict[str, Any]) -> Self:
+        """From its entry in sweep.json."""
+        return cls(**{name: value for name, value in recorded.items() if name in cls.__annotations__})
+
+    def published_at(self, depth: int) -> float | None:
+        """As a fraction."""
+        percents = (percent for given, percent in self.published.items() if int(given) == depth)
+        return next((percent / 100 for percent in percents), None)
+
+    @property
+    def pick(self) -> str:
+        """The candidates as JSON, with only the settings in which they differ. Empty if there is just one."""
+        first = self.candidates[0]
+        varied = [name for name in first if any(each[name] != first[name] for each in self.candidates)]
+        return (
+            json.dumps([{name: each[name] for name in varied} for each in self.candidates]) if varied else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -63,14 +97,22 @@ class Suite:
     curves: tuple[Curve, ...]
     notes: tuple[str, ...] = ()  # what was asked for and left out
 
-    def runs(self, dataset: str, split: str) -> list[Run]:
-        return [
-            Run(dataset, split, curve.model, curve.name, depth, seed, settings)
-            for seed in range(self.seeds)
-            for curve in self.curves
-            for depth in curve.depths
-            for settings in curve.candidates
-        ]
+    @property
+    def metric(self) -> str:
+        """As it was asked for, which may be "auto". All curves share it."""
+        return self.curves[0].candidates[0]["metric"]
+
+    def runs(self, dataset: str, split: str, metric: str = "accuracy", data_hash: str = "") -> list[Run]:
+        """The runs on one data set, seed by seed."""
+        runs = []
+        for curve in self.curves:
+            origin = (self.task, data_hash, curve.code_hash, curve.pick)
+            candidates = [settings | {"metric": metric} for settings in curve.candidates]
+            runs += [
+                Run(dataset, split, curve.model, curve.name, depth, seed, settings, *origin)
+                for seed, depth, settings in product(range(self.seeds), curve.depths, candidates)
+            ]
+        return sorted(runs, key=lambda run: run.seed)
 
     def resolved(self) -> dict[str, Any]:
         """The suite as sweep.json holds it. The data sets are described beside it."""

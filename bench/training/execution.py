@@ -1,28 +1,26 @@
 """A run from start to end."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
 
 import torch
 from torch import Tensor
 
-from bench.catalogue.models import parse
-from bench.measures import Meter, sample_embedding
+from bench.measures import Meter, sample_embedding, take
 from bench.models.building import build
 from bench.models.network import Network
+from bench.plugins.adapting import adapted
 from bench.suite import Run
 from bench.training.inputs import Inputs, Outcome, Row
 from bench.training.isolation import isolated
 from bench.training.loop import Trainer
 from bench.training.observing import forward_with, last_epoch, observe
 from bench.training.scoring import constant_scores, score
+from bench.training.stopwatch import Stopwatch
 from bench.training.tasks import Task, task_for
-
-LIBRARIES = ("torch", "torch_geometric", "numba", "numpy")
+from bench.versions import versions
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,12 @@ class Fitted:
     row: Row
 
 
-def execute(run: Run, inputs: Inputs, device: str = "cpu") -> Outcome:
+def execute(
+    run: Run, inputs: Inputs, device: str = "cpu", on_progress: Callable[[], None] = lambda: None
+) -> Outcome:
+    """`on_progress` is called after each step of training and each measured layer."""
     with prepared(run, inputs, device) as (model, task):
+        task.report_progress = on_progress
         return _train_and_measure(run, model, task)
 
 
@@ -44,7 +46,7 @@ def fit(run: Run, inputs: Inputs, device: str = "cpu") -> Fitted:
         outcome = _train_and_measure(run, model, task)
         embeddings: list[Tensor] = []
         with torch.no_grad():
-            forward_with(lambda state: embeddings.append(state.clone()), model, task)
+            forward_with(lambda state: embeddings.append(state.clone()), model.eval(), task)
         return Fitted(model, embeddings, outcome.row)
 
 
@@ -55,15 +57,16 @@ def prepared(run: Run, inputs: Inputs, device: str) -> Iterator[tuple[Network, T
     plugin = inputs.plugin.imported() if inputs.plugin else nullcontext()
     with isolated(run.seed, device), plugin as user_class, isolated(run.seed, device):
         task = task_for(run, inputs, device)
-        yield build(parse(run.model), task.design, user_class).to(device), task
+        model = build(task.design) if user_class is None else adapted(user_class, task.design)
+        yield model.to(device), task
 
 
 def _train_and_measure(run: Run, model: Network, task: Task) -> Outcome:
-    start = time.process_time()  # not the wall clock, which would count whatever else the machine does
-    dataset, meter = task.dataset, Meter(task.dataset, task.split)
+    dataset, meter = task.dataset, Meter(task.dataset, task.split, task.metric)
     layers, embedding = observe(model, task, meter, "init").layers, []
     trainer = Trainer(model, task)
-    trainer.train()
+    with Stopwatch(time.process_time) as training:  # the wall clock would count what else the machine does
+        trainer.train()
     ending = {} if trainer.diverged else last_epoch(model, task, layers)
     trainer.restore_best()
     best_epoch = int(trainer.best[2])
@@ -76,19 +79,15 @@ def _train_and_measure(run: Run, model: Network, task: Task) -> Outcome:
         scores = constant_scores(dataset.labels, task.split, len(dataset.classes))
     row = {
         "status": "diverged" if trainer.diverged else "ok",
-        **score(scores, dataset.labels, task.split),
+        **score(scores, dataset, task.split, task.metric.metric),
+        **take(scores=scores),
         **ending,
         "best_epoch": best_epoch,
         "epochs_run": int(trainer.epochs_run),
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
-        "seconds": round(time.process_time() - start, 3),
+        "seconds": round(training.seconds, 3),
         "device": task.device,
         "split_hash": task.split.digest,
-        **_versions(),
+        **{f"{library.replace('-', '_')}_version": version for library, version in versions().items()},
     }
     return Outcome(row, layers, embedding)
-
-
-@cache
-def _versions() -> Row:
-    return {f"{library}_version": version(library) for library in LIBRARIES}

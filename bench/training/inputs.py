@@ -1,14 +1,11 @@
 """What a worker is sent, and what it sends back."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from scipy.sparse import csr_array
-
-from bench.catalogue.models import parse
 from bench.data import Dataset
-from bench.models.plugins import Plugin
-from bench.suite import Run
+from bench.plugins.loading import Plugin
 
 Row = dict[str, Any]
 
@@ -16,28 +13,17 @@ Row = dict[str, Any]
 @dataclass(frozen=True)
 class Inputs:
     dataset: Dataset
-    diffused: csr_array | None = None
+    transformed: Dataset | None = None  # what the model sees instead, if it has a graph transform
     plugin: Plugin | None = None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Rows for runs.csv, layers.csv and embeddings.csv."""
+    """Rows for runs.csv, layers.csv and embeddings.csv, or the reason why there are none."""
 
-    row: Row
-    layers: list[Row]
-    embedding: list[Row]
-
-
-def diffusion_of(run: Run) -> dict[str, Any] | None:
-    """The arguments of `data.diffuse` for this run, if it asks for a diffusion."""
-    kind, settings = parse(run.model).diffusion, run.settings
-    if kind is None:
-        return None
-    strength = settings["ppr_alpha" if kind == "ppr" else "heat_t"]
-    return {
-        "kind": kind,
-        "strength": strength,
-        "top_k": settings["top_k"],
-        "threshold": settings["threshold"],
-    }
+    row: Row = field(default_factory=dict)
+    layers: Sequence[Row] = ()
+    embedding: Sequence[Row] = ()
+    notes: Sequence[str] = ()
+    error: str = ""
+    refusal: str = ""  # the user's mistake, which ends the sweep

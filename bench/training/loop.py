@@ -10,12 +10,12 @@ from bench.models.network import Network
 from bench.training import optimiser
 from bench.training.tasks import Task
 
-# Whether an epoch's (correct validation predictions, validation loss) beats the best epoch's.
+# Whether an epoch's validation score and loss beat the best epoch's.
 RULES: dict[str, Callable[[Tensor, Tensor, Tensor, Tensor], Tensor | bool]] = {
-    "val_acc": lambda hits, loss, most, least: (hits > most) | ((hits == most) & (loss < least)),
-    "val_acc_latest": lambda hits, loss, most, least: hits >= most,
-    "val_loss": lambda hits, loss, most, least: loss < least,
-    "last": lambda hits, loss, most, least: True,
+    "val_acc": lambda score, loss, most, least: (score > most) | ((score == most) & (loss < least)),
+    "val_acc_latest": lambda score, loss, most, least: score >= most,
+    "val_loss": lambda score, loss, most, least: loss < least,
+    "last": lambda score, loss, most, least: True,
 }
 GPU_POLL = 50  # epochs between asking a GPU whether to stop
 
@@ -35,7 +35,7 @@ class Trainer:
             buffer for buffer in model.buffers() if buffer.is_floating_point() and not buffer.is_sparse
         ]
         self.saved = self._flat_state().repeat(2, 1)  # row 1 is the best epoch's; row 0 takes the others
-        self.best = torch.tensor([-1, torch.inf, 0], device=task.device)  # hits, loss, epoch
+        self.best = torch.tensor([-1, torch.inf, 0], device=task.device).double()  # score, loss, epoch
         self.epochs_run = torch.tensor(0, device=task.device)
         self.running, self.diverged = (torch.tensor(flag, device=task.device) for flag in (True, False))
 
@@ -61,17 +61,19 @@ class Trainer:
             for group in self.groups:
                 group.step()
             total = total + loss.detach()
+            self.task.report_progress()
         self.model.eval()
         with torch.no_grad():
             scores, labels = self.task.validation.scores(self.model), self.task.validation.labels
-            self._record(total, (scores.argmax(1) == labels).sum(), F.cross_entropy(scores, labels))
+            score = self.task.metric(scores, labels).nan_to_num()  # where it is undefined, every epoch ties
+            self._record(total, score, F.cross_entropy(scores, labels))
 
-    def _record(self, train_loss: Tensor | float, hits: Tensor, loss: Tensor) -> None:
+    def _record(self, train_loss: Tensor | float, score: Tensor, loss: Tensor) -> None:
         self.epochs_run += self.running
         self.diverged |= self.running & ~(train_loss + loss).isfinite()
         self.running &= ~self.diverged
-        better = self.running & RULES[self.settings["select"]](hits, loss, self.best[0], self.best[1])
-        self.best = torch.stack([hits, loss, self.epochs_run]).where(better, self.best)
+        better = self.running & RULES[self.settings["select"]](score, loss, self.best[0], self.best[1])
+        self.best = torch.stack([score, loss, self.epochs_run]).where(better, self.best)
         self.saved.index_copy_(0, better.long().view(1), self._flat_state())
         if self.settings["patience"]:
             self.running &= self.epochs_run - self.best[2] < self.settings["patience"]

@@ -39,6 +39,7 @@ def groups(model: Network, settings: Settings) -> list[Group]:
             decay |= dict.fromkeys(layer.parameters(), settings["conv_weight_decay"])
     if settings.get("first_weight_decay") is not None:
         decay |= dict.fromkeys(model.first_layer().parameters(), settings["first_weight_decay"])
+    decay |= dict.fromkeys(model.undecayed(), 0.0)
     members: dict[tuple[float, torch.dtype], list[nn.Parameter]] = {}
     for parameter, rate in decay.items():
         if parameter.requires_grad:

@@ -1,52 +1,60 @@
 """The scores in a run's row. This is the only place that reads test labels."""
 
+import pkgutil
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.stats import rankdata
 from torch import Tensor
 
-from bench.data import Split
+from bench.catalogue.metrics import FIXED_COLUMNS, METRICS
+from bench.data import Dataset, Split
 from bench.training.inputs import Row
 
 
-def score(scores: Tensor, labels: np.ndarray, split: Split) -> Row:
-    """`scores` is [nodes or graphs, classes]. ROC AUC is given for two classes only."""
-    predicted = scores.argmax(1).numpy()
-    parts = {"train": split.train, "val": split.val, "test": split.test}
-    row: Row = {
-        f"{name}_acc": float(np.mean(predicted[rows] == labels[rows])) for name, rows in parts.items()
+@dataclass(frozen=True)
+class Scorer:
+    """A metric by name, for one data set's classes. It takes tensors or arrays."""
+
+    metric: str
+    rare_class_first: bool
+
+    @cached_property
+    def _function(self) -> Any:
+        return pkgutil.resolve_name(f"bench.training.{METRICS[self.metric].target}")
+
+    def __call__(self, scores: Any, labels: Any) -> Tensor:
+        scores, labels = torch.as_tensor(scores), torch.as_tensor(labels)
+        if self.rare_class_first and scores.shape[1] == 2:
+            scores, labels = scores.flip(1), 1 - labels
+        return self._function(scores, labels)
+
+
+def score(scores: Tensor, dataset: Dataset, split: Split, metric: str) -> Row:
+    """`scores` is [nodes or graphs, classes]."""
+    labels, parts = torch.tensor(dataset.labels), vars(split)
+    columns = {f"{part}_score": metric for part in parts} | {
+        column: name
+        for column, name in FIXED_COLUMNS.items()
+        if scores.shape[1] == 2 or not METRICS[name].ranks
     }
-    row["test_f1"] = _macro_f1(predicted[split.test], labels[split.test])
-    row["val_loss"] = float(F.cross_entropy(scores[split.val], torch.tensor(labels[split.val])))
-    if scores.shape[1] == 2:
-        margin = (scores[:, 1] - scores[:, 0]).numpy()
-        row |= {
-            f"{name}_auc": _auc(margin[parts[name]], labels[parts[name]] == 1) for name in ("val", "test")
-        }
-    row["top_class_share"] = _largest_share(predicted)
-    row["train_majority"] = _largest_share(labels[split.train])
-    return row
+    row: Row = {}
+    for column, name in columns.items():
+        rows = parts[column.partition("_")[0]]
+        row[column] = float(Scorer(name, dataset.rare_class_first)(scores[rows], labels[rows]))
+    shares = dataset.shares(split.train)
+    return row | {
+        "val_loss": float(F.cross_entropy(scores[split.val], labels[split.val])),
+        "train_chance": METRICS[metric].chance(shares),
+        "train_majority": max(shares),
+        "train_per_class": len(split.train) / len(dataset.classes),
+    }
 
 
 def constant_scores(labels: np.ndarray, split: Split, classes: int) -> Tensor:
     """The prediction of the most common training class, for a run with no finite epoch."""
     counts = np.bincount(labels[split.train], minlength=classes) + 1
     return torch.tensor(counts).log().expand(len(labels), classes)
-
-
-def _largest_share(classes: np.ndarray) -> float:
-    return float(np.bincount(classes).max() / len(classes))
-
-
-def _macro_f1(predicted: np.ndarray, labels: np.ndarray) -> float:
-    both = np.bincount(np.concatenate([predicted, labels]))
-    hits = np.bincount(labels[predicted == labels], minlength=len(both))
-    return float(np.mean(2 * hits[both > 0] / both[both > 0]))
-
-
-def _auc(margin: np.ndarray, positive: np.ndarray) -> float:
-    count, others = positive.sum(), (~positive).sum()
-    if not (count and others):
-        return np.nan
-    return float((rankdata(margin)[positive].sum() - count * (count + 1) / 2) / (count * others))

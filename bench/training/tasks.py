@@ -1,6 +1,6 @@
 """What is classified: the nodes of one graph, or whole graphs in mini-batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +9,15 @@ from scipy.sparse import csr_array, issparse
 from torch import Tensor, nn
 
 from bench import data
-from bench.catalogue.models import parse
+from bench.catalogue.names import parse
 from bench.data.edges import with_loops
+from bench.models.dense import Features, dense
 from bench.models.graph import Graph
-from bench.models.network import Design, Features, dense
+from bench.models.network import Design
 from bench.ops import Sparse, take_blocks
 from bench.suite import Run
 from bench.training.inputs import Inputs
+from bench.training.scoring import Scorer
 
 
 @dataclass(frozen=True)
@@ -38,21 +40,25 @@ class Task:
     def __init__(self, run: Run, inputs: Inputs, device: str) -> None:
         dataset = self.dataset = inputs.dataset
         self.device, self.split = device, data.split(dataset, run.seed)
-        self.weights = with_loops(dataset.adjacency) if inputs.diffused is None else inputs.diffused
-        features = data.scaled_features(dataset, run.settings["features"])
-        edge_features = _with_loop_features(dataset, self.weights) if inputs.diffused is None else None
+        self.metric = Scorer(run.settings["metric"], dataset.rare_class_first)
+        self.report_progress: Callable[[], None] = lambda: None
+        seen = inputs.transformed or dataset
+        self.weights = seen.adjacency if seen.normalised else with_loops(seen.adjacency)
+        features = data.scaled_features(seen, run.settings["features"])
+        edge_features = _with_loop_features(seen, self.weights)
         self.design = Design(
+            name=parse(run.model),
+            task=run.task,
             in_channels=features.shape[1],
             out_channels=len(dataset.classes),
             depth=run.depth,
             settings=run.settings,
-            remedies=parse(run.model).remedies,
             edge_channels=0 if edge_features is None else edge_features.shape[1],
         )
         x = Sparse.from_scipy(features, device) if issparse(features) else self.tensor(features)
         graph = Graph(
             weights=Sparse.from_scipy(self.weights, device),
-            diffused=inputs.diffused is not None,
+            normalised=seen.normalised,
             edge_features=None if edge_features is None else self.tensor(edge_features),
             members=None if dataset.graph_ptr is None else self.members(np.diff(dataset.graph_ptr)),
         )
@@ -95,7 +101,7 @@ class GraphTask(Task):
         )
         weights, nodes, entries = take_blocks(self.on_cpu, first, end, self.device)
         edge_features = None if whole.edge_features is None else whole.edge_features.index_select(0, entries)
-        graph = Graph(weights, whole.diffused, edge_features, self.members(end - first), (whole, entries))
+        graph = Graph(weights, whole.normalised, edge_features, self.members(end - first), (whole, entries))
         return Batch(
             dense(self.whole.x).index_select(0, nodes), graph, self.tensor(self.dataset.labels[graphs])
         )

@@ -8,14 +8,20 @@ import pytest
 from bench import data, suite, training
 from bench.analysis.diagnosis import diagnose, fits, last_hidden
 
-FIRST = {"norm": 1, "mad": 0.8, "subspace_distance": 0.8, "rayleigh": 0.2, "dirichlet": 4, "probe_acc": 0.8}
-SMOOTH = {"mad": 0.1, "rayleigh": 0.001, "probe_acc": 0.6}
-DEAD = {"train_acc": 0.15, "val_acc": 0.3}
+FIRST = {"norm": 1, "mad": 0.8, "subspace_distance": 0.8, "rayleigh": 0.2, "dirichlet": 4, "probe_score": 0.8}
+SMOOTH = {"mad": 0.1, "rayleigh": 0.001, "probe_score": 0.6}
+DEAD = {"train_score": 0.15, "val_score": 0.3}
 
 
 def runs_of(*changes):
-    usual = {"model": "gcn", "split": "random", "status": "ok", "train_majority": 1 / 7}
-    scores = {"train_acc": 1.0, "val_acc": 0.8}
+    usual = {
+        "model": "gcn",
+        "metric": "accuracy",
+        "status": "ok",
+        "train_per_class": 20,
+        "train_chance": 1 / 7,
+    }
+    scores = {"train_score": 1.0, "val_score": 0.8}
     return pd.DataFrame([{"key": f"k{seed}", **usual, **scores, **row} for seed, row in enumerate(changes)])
 
 
@@ -23,8 +29,8 @@ def layers_of(initial=None, trained=None, key="k0"):
     """Five healthy layers, one that is changed in each stage as given, and the class scores."""
     rows = []
     for stage, change in ("init", initial), ("trained", trained):
-        for layer, own in enumerate([{}] * 5 + [change or {}, {"width": 7, "probe_acc": 0.1}], 1):
-            place = {"key": key, "stage": stage, "layer": layer, "width": 64}
+        for layer, own in enumerate([{}] * 5 + [change or {}, {"role": "scores", "probe_score": 0.1}], 1):
+            place = {"key": key, "stage": stage, "layer": layer, "role": "hidden"}
             rows.append({**place, **FIRST, "weight_norm": 8, "grad_norm": 0.01, **own})
     return pd.DataFrame(rows)
 
@@ -34,15 +40,15 @@ def layers_of(initial=None, trained=None, key="k0"):
     [
         ({}, {}, {}, "healthy"),
         ({"status": "diverged"}, {}, {}, "diverged"),
-        ({"val_acc": 0.5}, {}, {}, "overfit"),
-        ({"val_acc": 0.65}, {}, {}, "unclear"),
-        ({"train_acc": 0.8, "val_acc": 0.78}, {}, {}, "unclear"),
+        ({"val_score": 0.5}, {}, {}, "overfit"),
+        ({"val_score": 0.65}, {}, {}, "unclear"),
+        ({"train_score": 0.8, "val_score": 0.78}, {}, {}, "unclear"),
         (DEAD, {}, {}, "untrained"),
         (DEAD, SMOOTH, SMOOTH, "over-smoothed"),
-        ({"val_acc": 0.6}, SMOOTH, SMOOTH, "over-smoothed"),
+        ({"val_score": 0.6}, SMOOTH, SMOOTH, "over-smoothed"),
         (DEAD, *[SMOOTH | {"rayleigh": 0.07, "dirichlet": 0.01}] * 2, "over-smoothed"),
         (DEAD, *[SMOOTH | {"rayleigh": 0.2, "dirichlet": 4e-4, "norm": 1e-2}] * 2, "untrained"),
-        (DEAD, *[SMOOTH | {"probe_acc": 0.79}] * 2, "untrained"),
+        (DEAD, *[SMOOTH | {"probe_score": 0.79}] * 2, "untrained"),
         (DEAD, *[SMOOTH | {"mad": 0.7}] * 2, "untrained"),
         (DEAD, *[SMOOTH | {"mad": 0.7, "subspace_distance": 0.05}] * 2, "over-smoothed"),
         (DEAD, {}, SMOOTH, "untrained"),
@@ -69,9 +75,9 @@ def test_each_rule_needs_all_of_its_signs(run, initial, trained, expected):
     ],
 )
 def test_a_sum_of_equal_rows_is_not_healthy(change, probe, expected):
-    run = {"readout": "sum", "readout_layers": "last", "batch_size": 128, "train_majority": 0.6}
-    runs = runs_of(run | {"train_acc": 0.75, "val_acc": 0.75} | change)
-    verdict, evidence = diagnose(runs, layers_of({}, SMOOTH | {"probe_acc": probe}))
+    run = {"readout": "sum", "readout_layers": "last", "train_per_class": 450, "train_chance": 0.6}
+    runs = runs_of(run | {"train_score": 0.75, "val_score": 0.75} | change)
+    verdict, evidence = diagnose(runs, layers_of({}, SMOOTH | {"probe_score": probe}))
     assert (verdict, "count the nodes" in evidence) == (expected, expected == "unclear")
 
 
@@ -104,7 +110,7 @@ def test_a_model_without_layer_rows_is_judged_by_its_scores():
 
 
 def test_seeds_need_a_majority_and_crashes_have_no_vote():
-    crash, none = {"status": "failed", "train_acc": None, "val_acc": None}, pd.DataFrame()
+    crash, none = {"status": "failed", "train_score": None, "val_score": None}, pd.DataFrame()
     verdict, evidence = diagnose(runs_of(DEAD, DEAD, {}, crash, crash), none)
     assert verdict == "untrained" and "2 untrained, 1 healthy" in evidence
     verdict, evidence = diagnose(runs_of({}, DEAD), none)
@@ -113,23 +119,24 @@ def test_seeds_need_a_majority_and_crashes_have_no_vote():
 
 
 def test_a_fit_is_judged_against_the_largest_class_and_the_number_of_labels():
-    graphs = {"train_majority": 0.6, "batch_size": 128}
     cases = [
-        ({"train_acc": 0.9}, True),
-        ({"train_acc": 0.45}, False),
-        ({"train_acc": 0.45, "train_majority": 0.26, "split": "standard"}, True),
-        ({"train_acc": 0.72, "split": "kfold", **graphs}, True),
-        ({"train_acc": 0.72, "split": "random", **graphs}, True),
-        ({"train_acc": 0.61, "split": "kfold", **graphs}, False),
-        ({"train_acc": None}, False),
+        ({"train_score": 0.9}, True),
+        ({"train_score": 0.45}, False),
+        ({"train_score": 0.3, "train_per_class": 21}, False),
+        ({"train_score": 0.45, "train_chance": 0.26, "train_per_class": 730}, True),
+        ({"train_score": 0.72, "train_chance": 0.6, "train_per_class": 450}, True),
+        ({"train_score": 0.61, "train_chance": 0.6, "train_per_class": 450}, False),
+        ({"train_score": None}, False),
     ]
     assert fits(runs_of(*(run for run, _ in cases))).tolist() == [expected for _, expected in cases]
 
 
 def test_last_hidden_skips_the_class_scores():
-    layers = pd.concat([layers_of(), layers_of(key="k1").assign(width=7)]).iloc[::-1]
+    layers = pd.concat([layers_of(), layers_of(key="k1").query("layer == 1").assign(role="scores")]).iloc[
+        ::-1
+    ]
     found = last_hidden(layers).set_index(["key", "stage"])["layer"].to_dict()
-    assert found == {("k0", "init"): 6, ("k0", "trained"): 6, ("k1", "init"): 7, ("k1", "trained"): 7}
+    assert found == {("k0", "init"): 6, ("k0", "trained"): 6, ("k1", "init"): 1, ("k1", "trained"): 1}
     assert last_hidden(pd.DataFrame()).empty
 
 
@@ -141,7 +148,7 @@ def cora():
 def trained(dataset, model, depth, **settings):
     """A real run's rows, without its test scores."""
     sweep = suite.load(models=[model], depths=[depth], seeds=1, settings=settings)
-    (run,) = sweep.runs(dataset.name, dataset.split)
+    (run,) = sweep.runs(dataset.name, dataset.split, dataset.metric)
     outcome = training.execute(run, training.Inputs(dataset))
     row = {name: value for name, value in outcome.row.items() if not name.startswith("test_")}
     return pd.DataFrame([run.columns() | row]).assign(key="k"), pd.DataFrame(outcome.layers).assign(key="k")
@@ -184,3 +191,35 @@ def test_the_usual_deep_gcn_is_untrained_and_the_shallow_one_healthy(cora):
 def test_a_cell_with_a_dead_seed_is_not_healthy():
     verdict, evidence = diagnose(runs_of({}, {}, DEAD), pd.DataFrame())
     assert verdict == "unclear" and "2 healthy, 1 untrained" in evidence
+
+
+def test_seeds_without_layers_do_not_outvote_a_measured_one():
+    smoothed = layers_of(SMOOTH, SMOOTH)
+    assert diagnose(runs_of(*[DEAD] * 5), smoothed)[0] == "over-smoothed"
+    assert diagnose(runs_of(*[{"val_score": 0.65}] * 5), layers_of())[0] == "unclear"
+    assert diagnose(runs_of({}, *[DEAD] * 4), layers_of())[0] == "untrained"
+
+
+def test_the_same_split_gets_the_same_verdict_under_any_name(cora):
+    masks = np.array([[np.isin(np.arange(2708), part) for part in vars(data.split(cora, 0)).values()]])
+    given = replace(cora, split="standard", masks=masks)
+    (runs, layers), renamed = (trained(dataset, "gcn", 2, epochs=3, lr=0.001) for dataset in (cora, given))
+    assert 0.25 < runs["last_train_score"][0] < 0.5
+    assert diagnose(runs, layers) == diagnose(*renamed) and diagnose(*renamed)[0] == "untrained"
+
+
+def test_a_model_that_ranks_a_rare_class_well_is_not_untrained(tmp_path):
+    random = np.random.default_rng(0)
+    labels = np.arange(900) < 70
+    features = random.normal(size=(900, 4)) + 0.6 * labels[:, None]
+    np.savez(path := tmp_path / "g.npz", edges=[[0, 1]], node_labels=labels, node_features=features)
+    runs, layers = trained(data.load(path), "gcn", 2)
+    assert runs["last_train_acc"][0] < runs["train_majority"][0] + 0.005
+    verdict, evidence = diagnose(runs, layers)
+    assert verdict == "healthy" and "training ROC AUC" in evidence
+
+
+def test_a_signal_that_batch_norm_restores_has_not_vanished():
+    """Stored rows may have been measured before the norm had any statistics."""
+    faded = layers_of({"norm": 1e-5})
+    assert "fades" not in diagnose(runs_of(DEAD | {"model": "gcn+batchnorm"}), faded)[1]

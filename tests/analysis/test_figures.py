@@ -5,13 +5,15 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
 from PIL import Image
 
 from bench.analysis import plot
 from bench.analysis.figures import FIGURES
 from bench.analysis.study import studies
 from bench.analysis.styles import DepthAxis, styles
-from bench.catalogue.models import MODELS, REMEDIES
+from bench.catalogue.models import MODELS
+from bench.catalogue.names import REMEDIES
 from bench.errors import InputError
 
 FIFTEEN = [*(f"gcn+{remedy}" for remedy in REMEDIES), "gcn", "sage", "gat", "jk", "appnp", "mine.py:Net"]
@@ -32,12 +34,12 @@ def test_the_headline_shows_means_seeds_and_what_did_not_fit(made_up):
     results.runs.loc[0, "status"] = "diverged"
     figure, runs = FIGURES["accuracy"](studies(results)[0]), results.runs
     test, train = figure.axes
-    means = 100 * runs.groupby("depth")[["test_acc", "train_acc"]].mean()
-    assert heights(test, linestyle="-") == pytest.approx(list(means["test_acc"]))
-    assert heights(train, linestyle="-") == pytest.approx(list(means["train_acc"]))
-    assert heights(test, markerfacecolor="white") == pytest.approx([means["test_acc"][32]])
-    assert heights(test, marker=".") == pytest.approx(list(100 * runs.query("depth == 8")["test_acc"]))
-    assert heights(test, marker="x") == pytest.approx([100 * runs["test_acc"][0]])
+    means = 100 * runs.groupby("depth")[["test_score", "train_score"]].mean()
+    assert heights(test, linestyle="-") == pytest.approx(list(means["test_score"]))
+    assert heights(train, linestyle="-") == pytest.approx(list(means["train_score"]))
+    assert heights(test, markerfacecolor="white") == pytest.approx([means["test_score"][32]])
+    assert heights(test, marker=".") == pytest.approx(list(100 * runs.query("depth == 8")["test_score"]))
+    assert heights(test, marker="x") == pytest.approx([100 * runs["test_score"][0]])
     assert heights(test, color="#777777") == [30, 30]
     assert figure.get_suptitle().endswith("cora, random split, 3 seeds")
     assert all(word in " ".join(legend_texts(figure)) for word in ("95%", "hollow", "diverged", "constant"))
@@ -110,10 +112,28 @@ def test_a_frame_that_cannot_be_plotted_says_why(made_up):
     for frame, cause in [
         (runs.drop(columns="seed"), "lacks the columns seed"),
         (runs.assign(status="failed"), "no finished run"),
-        (runs.assign(split=np.where(runs["seed"], "random", "public")), "mixes the splits"),
+        (runs[:0], "no finished run"),
     ]:
         with pytest.raises(InputError, match=cause):
             plot(frame)
+
+
+def test_rows_of_another_split_are_another_panel(made_up):
+    runs = made_up().runs
+    figure = plot(runs.assign(split=np.where(runs["seed"], "random", "public")))
+    assert [ax.get_title().splitlines()[1] for ax in figure.axes] == [
+        "public split, 1 seed",
+        "random split, 2 seeds",
+    ]
+
+
+def test_every_figure_is_in_the_data_sets_metric(made_up):
+    results = made_up(details=True)
+    results.sweep["datasets"]["cora"]["metric"] = "average_precision"
+    for draw in FIGURES.values():
+        if figure := draw(studies(results)[0]):
+            assert "ccuracy" not in " ".join(text.get_text() for text in figure.findobj(Text))
+    assert FIGURES["accuracy"](studies(results)[0]).axes[0].get_ylabel() == "Test average precision (%)"
 
 
 def test_the_measures_are_read_before_the_class_scores(made_up):
@@ -133,7 +153,7 @@ def test_embeddings_are_shown_at_2_8_and_32_and_far_beyond(made_up):
 def test_figures_with_nothing_to_show_are_left_out(made_up):
     results = made_up(FIFTEEN[:7], depths=[2, 4], seeds=1)
     results = replace(results, runs=results.runs.assign(test_auc=0.9))
-    results.sweep["datasets"]["cora"] |= {"reach": None, "wl": [0.3, 0.9, 0.9], "graphs": 10}
+    results.sweep["datasets"]["cora"] |= {"coverage": None, "wl": [0.3, 0.9, 0.9], "graphs": 10}
     drawn = {kind: draw(studies(results)[0]) for kind, draw in FIGURES.items()}
     assert {kind for kind, figure in drawn.items() if figure} == {"accuracy", "curves", "auc", "wl"}
     assert heights(drawn["wl"].axes[0], marker="o") == [30, 90, 90]

@@ -1,5 +1,6 @@
 """Publishing, and the command that does it from files."""
 
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 from bench import report
-from bench.analysis import draw_accuracy, publish, summarise, terminal_report
+from bench.analysis import draw_headline, publish, summarise, terminal_report
 from bench.errors import InputError
 from bench.store import Store
 
@@ -26,7 +27,7 @@ def save(results, folder):
 def plain(results):
     """Without the small-world figure, which takes time to draw."""
     for facts in results.sweep["datasets"].values():
-        facts.update(hops=None, reach=None)
+        facts.update(hops=None, coverage=None)
     return results
 
 
@@ -87,13 +88,13 @@ def test_any_change_is_published_again(made_up, tmp_path):
     results = plain(made_up(depths=[2], seeds=2))
     headline, *_, page = publish(results, tmp_path)
     whole = headline.read_bytes()
-    assert draw_accuracy(replace(results, runs=results.runs[:1]), tmp_path) == [headline]
+    assert draw_headline(replace(results, runs=results.runs[:1]), tmp_path) == [headline]
     assert headline.read_bytes() != whole
     publish(results, tmp_path)
     assert headline.read_bytes() == whole
     page.unlink()
     assert publish(results, tmp_path)[-1].exists()
-    publish(replace(results, runs=results.runs.assign(test_acc=0.123)), tmp_path)
+    publish(replace(results, runs=results.runs.assign(test_score=0.123)), tmp_path)
     assert "12.3 ± 0.0" in page.read_text()
 
 
@@ -108,6 +109,36 @@ def test_a_sweep_in_which_everything_crashed_still_reports(made_up, tmp_path):
     results = made_up(depths=[2], seeds=1)
     identity = ["key", "dataset", "split", "model", "curve", "depth", "seed"]
     results = replace(results, runs=results.runs[identity].assign(status="failed"))
-    assert draw_accuracy(results, tmp_path) == []
+    assert draw_headline(results, tmp_path) == []
     assert "2 runs crashed" in publish(results, tmp_path)[-1].read_text()
     assert "none¶" in terminal_report(results, summarise(results))
+
+
+def test_a_narrower_report_prints_the_command_that_brings_the_wider_back(made_up, tmp_path, capsys):
+    out = tmp_path / "my out"
+    for curves in (["gcn"], ["sage", "jk"]):
+        folder = save(plain(made_up(curves, depths=[2])), out / "results/depth")
+    report.main([folder, "--models", "sage", "--out", str(out)])
+    commands = [line for line in capsys.readouterr().out.splitlines() if "python -m bench.report" in line]
+    for command, curves in zip(commands, (["sage", "jk"], ["gcn", "sage", "jk"]), strict=True):
+        report.main(shlex.split(command)[3:])
+        assert pd.read_csv(out / "plots/depth/summary.csv")["curve"].tolist() == curves
+    assert capsys.readouterr().out.count("leaves out") == 1
+
+
+@pytest.mark.parametrize("stamp", [".drawn", ".published"])
+def test_figures_that_no_longer_hold_are_removed_and_the_users_files_are_not(made_up, tmp_path, stamp):
+    earlier = plain(made_up(depths=[2], datasets=["texas"]))
+    publish(earlier, tmp_path)
+    if stamp == ".published":  # which did not list the figures of earlier sweeps
+        (tmp_path / ".drawn").rename(tmp_path / stamp).write_text("0\nreport.html")
+    (tmp_path / "texas-mine.png").touch()
+
+    def pictures():
+        return {path.name for path in tmp_path.glob("*.p*") if path.name != stamp} - {"texas-mine.png"}
+
+    results = replace(plain(made_up(depths=[2])), on_file=earlier.runs)
+    draw_headline(results, tmp_path, alone=True)
+    assert pictures() == {"cora-accuracy.png"} and not (tmp_path / "report.html").exists()
+    publish(replace(results, runs=results.runs.assign(status="failed")), tmp_path)
+    assert pictures() == set() and (tmp_path / "texas-mine.png").exists()

@@ -1,10 +1,10 @@
 from dataclasses import replace
 
 from bench.analysis import summarise, terminal_report
-from bench.analysis.findings import findings
-from bench.analysis.formats import WIDTH, as_latex, as_markdown, as_text
+from bench.analysis.report.findings import findings
+from bench.analysis.report.formats import WIDTH, as_latex, as_markdown, as_text
+from bench.analysis.report.tables import choice_table, difference_table, published_table, score_table, tables
 from bench.analysis.study import studies
-from bench.analysis.tables import choice_table, difference_table, published_table, score_table, tables
 
 AWKWARD = "[a]_b|c & $d$ <i>50%</i> \\input{x} #~^\nz"
 PAPER = {"name": "gcn", "model": "gcn", "published": {"2": 81.5}, "source": "Kipf & Welling"}
@@ -17,8 +17,8 @@ def texts(table):
 def test_bold_follows_validation_and_marks_follow_the_seeds(made_up):
     results = made_up(["gcn"], depths=[2, 4, 8, 32])
     runs = results.runs
-    runs.loc[runs["depth"] == 2, "test_acc"] = 0.99
-    runs.loc[runs["depth"] == 4, "val_acc"] = 0.99
+    runs.loc[runs["depth"] == 2, "test_score"] = 0.99
+    runs.loc[runs["depth"] == 4, "val_score"] = 0.99
     runs.loc[(runs["depth"] == 2) & (runs["seed"] == 0), "status"] = "failed"
     runs.loc[(runs["depth"] == 32) & (runs["seed"] == 0), "status"] = "diverged"
     table = score_table(studies(results)[0])
@@ -36,7 +36,7 @@ def test_seeds_without_an_auc_are_not_counted_in_its_n(made_up):
 
 def test_a_tie_is_called_a_tie_and_one_seed_has_no_interval(made_up):
     results = made_up(["gcn", "jk"], depths=[2, 32])
-    results.runs.loc[results.runs["depth"] == 2, "test_acc"] = [0.80, 0.81, 0.82, 0.81, 0.80, 0.82]
+    results.runs.loc[results.runs["depth"] == 2, "test_score"] = [0.80, 0.81, 0.82, 0.81, 0.80, 0.82]
     ((_, shallow, deep),) = texts(difference_table(studies(results)[0], "gcn"))
     assert shallow == "tie: +0.0 ± 2.5"
     assert deep.startswith("+")
@@ -47,14 +47,14 @@ def test_a_tie_is_called_a_tie_and_one_seed_has_no_interval(made_up):
 
 def test_the_choice_table_by_hand(made_up):
     results = made_up(["appnp"], depths=[2, 4], seeds=2)
-    results.runs[["val_acc", "test_acc"]] = [[0.8, 0.8], [0.5, 0.6], [0.8, 0.8], [0.5, 0.6]]
+    results.runs[["val_score", "test_score"]] = [[0.8, 0.8], [0.5, 0.6], [0.8, 0.8], [0.5, 0.6]]
     table = choice_table(studies(results)[0], "appnp")
     assert texts(table) == [["appnp", "2×2", "80.0 ± 0.0", "2", "75% at 4", "8,000", "0.6"]]
 
 
 def test_published_figures_stand_beside_ours(made_up):
     results = made_up([PAPER], depths=[2, 4])
-    results.runs["test_acc"] = 0.81
+    results.runs["test_score"] = 0.81
     summary, (study,) = summarise(results), studies(results)
     assert texts(published_table(study)) == [
         ["gcn", "2", "81.0 ± 0.0", "3", "81.5", "-0.5", "Kipf & Welling"]
@@ -82,9 +82,9 @@ def test_the_terminal_names_diagnoses_and_stays_narrow(made_up):
 
 def test_findings_say_what_the_numbers_say(made_up):
     results = made_up(["gcn", "appnp"], depths=[2, 4, 32])
-    results.runs.loc[results.runs["curve"] == "appnp", ["val_acc", "test_acc"]] = 0.95
+    results.runs.loc[results.runs["curve"] == "appnp", ["val_score", "test_score"]] = 0.95
     text = " ".join(findings(studies(results)[0], summarise(results)))
-    assert "appnp validates best, and scores 95.0 ± 0.0%" in text
+    assert "appnp validates best, and scores 95.0 ± 0.0% accuracy" in text
     assert "it is ahead of gcn" in text
     assert "at depth 32, no better than a constant prediction. The diagnosis there: untrained." in text
     assert "appnp is within 2 points" in text
@@ -93,8 +93,8 @@ def test_findings_say_what_the_numbers_say(made_up):
 
 def test_findings_claim_no_fall_and_no_steadiness_that_is_not_there(made_up):
     results = made_up(["appnp", "gcn"], depths=[16, 32])
-    results.runs.loc[:5, "val_acc"] = [0.9, 0.8] * 3
-    results.runs.loc[:5, "test_acc"] = [0.80, 0.82, 0.81, 0.78, 0.80, 0.80]
+    results.runs.loc[:5, "val_score"] = [0.9, 0.8] * 3
+    results.runs.loc[:5, "test_score"] = [0.80, 0.82, 0.81, 0.78, 0.80, 0.80]
     text = " ".join(findings(studies(results)[0], summarise(results)))
     assert "at depth 32, which is a tie" in text
     assert "At no depth did most seeds of gcn fit" in text

@@ -6,7 +6,7 @@ from torch_geometric.transforms import GDC
 from torch_geometric.utils import to_dense_adj
 
 from bench import data
-from bench.data import diffusion
+from bench.data.transforms import diffusion
 from bench.errors import InputError
 
 NODES = 150
@@ -33,7 +33,7 @@ def test_equals_pygs_exact_gdc(graph, kind, name, strength, top_k, threshold):
         Data(edge_index=edge_index, edge_attr=torch.tensor(graph.adjacency.data), num_nodes=NODES)
     )
     sent = to_dense_adj(theirs.edge_index, edge_attr=theirs.edge_attr, max_num_nodes=NODES)[0]
-    ours = data.diffuse(graph, kind, strength=strength, top_k=top_k, threshold=threshold)
+    ours = diffusion.diffuse(graph, kind, strength=strength, top_k=top_k, threshold=threshold)
     assert np.allclose(ours.toarray(), sent.T, atol=1e-5)
     assert ours.dtype == np.float32 and (ours.data > 0).all()
     assert np.array_equal(ours.indices, ours.sorted_indices().indices)
@@ -42,7 +42,7 @@ def test_equals_pygs_exact_gdc(graph, kind, name, strength, top_k, threshold):
 
 
 def test_a_threshold_above_every_weight_leaves_each_node_its_largest(graph):
-    kept = data.diffuse(graph, "heat", strength=5, top_k=8, threshold=0.99)
+    kept = diffusion.diffuse(graph, "heat", strength=5, top_k=8, threshold=0.99)
     assert np.allclose(kept.sum(axis=1), 1)
 
 
@@ -51,7 +51,7 @@ def test_is_computed_once_for_each_graph_and_parameters(graph, cora, monkeypatch
     monkeypatch.setattr(diffusion, "_diffuse", lambda *arguments: calls.append(1) or compute(*arguments))
     requests = [(graph, 0.1, 8), (graph, 0.2, 8), (graph, 0.1, 9), (cora, 0.9, 8)]
     first, again = (
-        [data.diffuse(g, "ppr", strength=alpha, top_k=k, threshold=0) for g, alpha, k in requests]
+        [diffusion.diffuse(g, "ppr", strength=alpha, top_k=k, threshold=0) for g, alpha, k in requests]
         for _ in "12"
     )
     assert len(calls) == len(requests)
@@ -64,7 +64,7 @@ def test_is_computed_once_for_each_graph_and_parameters(graph, cora, monkeypatch
 )
 def test_bad_parameters_are_refused(graph, kind, strength, message):
     with pytest.raises(InputError, match=message):
-        data.diffuse(graph, kind, strength=strength, top_k=8, threshold=0)
+        diffusion.diffuse(graph, kind, strength=strength, top_k=8, threshold=0)
 
 
 def test_a_graph_that_would_take_hours_is_refused_up_front():
@@ -73,4 +73,4 @@ def test_a_graph_that_would_take_hours_is_refused_up_front():
         "path", edges=np.stack([nodes[1:], nodes[:-1]]), labels=nodes % 2, features=np.ones((len(nodes), 1))
     )
     with pytest.raises(InputError, match="with 400,000 it would take about 1 h"):
-        data.diffuse(path, "ppr", strength=0.05, top_k=128, threshold=0)
+        diffusion.diffuse(path, "ppr", strength=0.05, top_k=128, threshold=0)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from bench import data, fetch
-from bench.data import download
+from bench.data.sources import download
 from bench.errors import InputError
 
 

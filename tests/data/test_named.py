@@ -159,8 +159,23 @@ def test_the_cache_follows_the_files_and_may_be_damaged_or_unwritable(tu_files, 
     ],
 )
 def test_names_in_any_spelling(given, name, task, tmp_path):
-    assert catalogue.canonical(given, tmp_path) == catalogue.canonical(name, tmp_path) == name
-    assert catalogue.task(name) == task
+    found = catalogue.find(given, data_dir=tmp_path)
+    assert found == catalogue.find(name, data_dir=tmp_path)
+    assert (found.name, found.source.task) == (name, task)
+
+
+def test_the_old_cornell_with_texas_features_and_labels_is_refused(data_dir, tmp_path):
+    raw = shutil.copytree(data_dir / "cornell/raw", tmp_path / "cornell/raw", copy_function=shutil.copyfile)
+    shutil.copyfile(data_dir / "texas/raw/out1_node_feature_label.txt", raw / "out1_node_feature_label.txt")
+    with pytest.raises(InputError, match=r"classes of sizes \(33, 1, 18, 101, 30\), but cornell has \(38,"):
+        data.load("cornell", data_dir=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "metric"), [("minesweeper", "auc"), ("tolokers", "auc"), ("mutag", "accuracy")]
+)
+def test_a_named_set_has_the_literatures_metric(name, metric, data_dir):
+    assert data.load(name, data_dir=data_dir).metric == metric
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,31 @@ def test_folds_are_one_shuffled_stratified_partition(folds, arrays):
         assert (abs(np.bincount(dataset.labels[split.test]) - np.array([130, 73]) / folds) < 1).all()
         assert abs(len(split.val) - len(split.train) / 9) < 2
         assert len(set(np.diff(split.test))) > 3
-    assert data.split(dataset, folds + 2).digest == splits[2].digest
+    further = [data.split(dataset, folds + fold).test for fold in range(folds)]
+    assert sorted(np.concatenate(further)) == list(range(203))
+    assert not {tuple(test) for test in further} & {tuple(split.test) for split in splits}
+
+
+@pytest.mark.parametrize(
+    ("sizes", "metric"),
+    [
+        ([100, 200], "accuracy"),
+        ([99, 201], "auc"),
+        ([201, 99], "auc"),
+        ([200, 50, 50], "accuracy"),
+        ([49, 201, 50], "balanced_accuracy"),
+        ([298, 2], "balanced_accuracy"),  # too few for every part of the split to have one
+    ],
+)
+def test_the_metric_suits_the_sizes_of_the_classes(sizes, metric, tmp_path):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    np.savez(path := tmp_path / "g.npz", edges=[[0, 1]], node_labels=np.append(labels, [-1] * 300))
+    dataset = data.load(path)
+    assert (dataset.metric, "metric" in dataset.notes[-1]) == (metric, metric != "accuracy")
+    assert data.load(path, metric="macro_f1").metric == "macro_f1"
+    if min(sizes) == 2:
+        with pytest.raises(InputError, match="has only one class"):
+            data.load(path, metric="auc")
 
 
 def test_development_keeps_one_test_set_in_the_largest_component(data_dir):

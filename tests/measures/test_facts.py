@@ -31,7 +31,7 @@ def test_cora_has_its_known_facts():
     assert counts == [2708, 5278, 1433, 78, 2485]
     assert found["lambda2"] == pytest.approx(0.99638, abs=1e-5)
     assert found["homophily"] == pytest.approx(0.81, abs=0.001)
-    assert found["reach"][-1] == pytest.approx((2485 / 2708) ** 2, abs=0.03)
+    assert found["coverage"][-1] == pytest.approx((2485 / 2708) ** 2, abs=0.03)
     assert found["steps"][-1] == 512
     assert all(decay <= bound for decay, bound in zip(found["decay"], found["bound"], strict=True))
 
@@ -44,7 +44,7 @@ def test_facts_equal_networkx_and_dense_algebra():
 
     distances = nx.floyd_warshall_numpy(graph)
     assert found["hops"] == list(range(nx.diameter(core) + 1))
-    assert found["reach"] == pytest.approx([np.mean(distances <= hops) for hops in found["hops"]])
+    assert found["coverage"] == pytest.approx([np.mean(distances <= hops) for hops in found["hops"]])
     edge_index = torch.tensor(list(graph.edges)).T
     assert found["homophily"] == pytest.approx(homophily(edge_index, torch.tensor(dataset.labels)))
 
@@ -74,7 +74,7 @@ def test_tiny_and_edgeless_graphs_give_strict_json():
     pair = describe(dataset_of(nx.path_graph(2)))
     edgeless = describe(replace(dataset_of(nx.path_graph(4)), adjacency=csr_array((4, 4))))
     smooth = describe(dataset_of(nx.cycle_graph(5), features=np.ones((5, 1))))
-    assert [edgeless[name] for name in ("homophily", "lambda2", "decay", "reach")] == [None] * 3 + [[0.25]]
+    assert [edgeless[name] for name in ("homophily", "lambda2", "decay", "coverage")] == [None] * 3 + [[0.25]]
     assert pair["lambda2"] == pytest.approx(0) and pair["decay"] == [1]
     assert smooth["lambda2"] == pytest.approx((1 + 2 * math.cos(2 * math.pi / 5)) / 3)
     assert smooth["decay"] is None
@@ -87,7 +87,7 @@ def test_work_is_bounded_on_a_graph_that_mixes_slowly(monkeypatch):
     found = describe(dataset_of(nx.cycle_graph(3000)))
     assert found["lambda2"] is None and found["bound"] is None
     assert found["steps"] == [0, 1, 2, 4, 8]
-    assert found["reach"] == pytest.approx([(2 * hops + 1) / 3000 for hops in range(facts.HOPS + 1)])
+    assert found["coverage"] == pytest.approx([(2 * hops + 1) / 3000 for hops in range(facts.HOPS + 1)])
 
 
 def test_a_set_of_graphs_has_the_wl_curve_instead():
@@ -95,4 +95,4 @@ def test_a_set_of_graphs_has_the_wl_curve_instead():
     given = {"labels": np.arange(2), "features": np.ones((6, 1)), "graph_ptr": np.array([0, 3, 6])}
     found = describe(dataset_of(graph, **given))
     assert found["graphs"] == 2 and found["wl"][:3] == [0, 1, 1]
-    assert found["reach"] is None and found["lambda2"] is None
+    assert found["coverage"] is None and found["lambda2"] is None

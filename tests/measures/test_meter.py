@@ -10,7 +10,7 @@ from torch_geometric.nn import global_mean_pool
 
 from bench import data, measures
 from bench.measures import Meter, meter, sample_embedding, smoothness
-from bench.measures.graph import as_graph
+from bench.measures.topology import as_topology
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,9 @@ def plain_functions(x, examples, dataset, split, batch=None):
         **{name: getattr(measures, name)(x, dataset.adjacency, batch) for name in with_graph},
         "mad": measures.mad(x, batch),
         "class_separation": measures.class_separation(examples[seen], dataset.labels[seen]),
-        "probe_acc": measures.probe_acc(examples, dataset.labels, split.train, split.val),
+        **dict.fromkeys(
+            ["probe_acc", "probe_score"], measures.probe_acc(examples, dataset.labels, split.train, split.val)
+        ),
     }
 
 
@@ -75,7 +77,7 @@ def test_a_non_finite_layer_has_only_a_width_and_no_picture(cora):
 def test_wide_layers_are_remembered_by_content_graph_and_split(rings, monkeypatch):
     monkeypatch.setattr(meter, "_remembered", {})
     ranks = []
-    monkeypatch.setattr(smoothness, "effective_rank", lambda x: ranks.append(x) or 1.0)
+    monkeypatch.setattr(smoothness, "entr", lambda shares: ranks.append(shares) or shares)
     x, doubled = noise(rings, meter.WIDE + 1), replace(rings, adjacency=2 * rings.adjacency)
     cases = [(rings, 0, x), (rings, 0, x.copy()), (rings, 1, x), (rings, 0, x + 1), (doubled, 0, x)]
 
@@ -97,7 +99,7 @@ def test_the_rank_of_a_huge_layer_is_taken_on_a_sample(cora, monkeypatch):
 
 def test_probe_on_propagated_features_gives_the_known_figures(data_dir):
     cora = data.load("cora", split="public", data_dir=data_dir)
-    split, propagation = data.split(cora, 0), as_graph(cora.adjacency).propagation
+    split, propagation = data.split(cora, 0), as_topology(cora.adjacency).propagation
     x, found = data.scaled_features(cora, "row").toarray(), {}
     for step in range(1, 17):
         x = propagation @ x

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -19,7 +21,8 @@ def build():
     def build(name, depth, dataset, diffused=None, **settings):
         source = "mutag" if dataset.task == "graph" else "cora"
         run = suite.load(dataset=source, models=name, depths=depth, settings=settings).runs("", "")[0]
-        with prepared(run, Inputs(dataset, diffused), "cpu") as (model, task), torch.no_grad():
+        seen = None if diffused is None else replace(dataset, adjacency=diffused, normalised=True)
+        with prepared(run, Inputs(dataset, seen), "cpu") as (model, task), torch.no_grad():
             for parameter in model.parameters():
                 parameter += 0.05 * torch.randn_like(parameter)
         return model.eval(), task

@@ -1,6 +1,7 @@
 """Given the same weights, outputs and gradients equal PyG's, on the CPU kernels and on the portable path."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -10,9 +11,15 @@ from torch_geometric import nn as gnn
 from torch_geometric.data import Batch
 from torch_geometric.transforms import ToDense
 
+from bench.catalogue.parts import PARTS
+from bench.catalogue.settings import ACTIVATIONS
 from tests.speed import baselines
 
 pytestmark = pytest.mark.usefixtures("path")
+
+
+def convs(model):
+    return list(model.weights_by_layer().values())
 
 
 def tie(theirs, **ours):
@@ -45,9 +52,10 @@ def tie_conv(theirs, ours):
 
 
 def tie_graph_model(theirs, ours):
-    for pair in zip(theirs.convs, ours.convs, strict=True):
+    for pair in zip(theirs.convs, convs(ours), strict=True):
         tie_conv(*pair)
-    tie_linear(theirs.head[0], ours.head.maps[0]), tie_linear(theirs.head[3], ours.head.maps[1])
+    maps = getattr(ours.decoder, "head", ours.decoder).maps
+    tie_linear(theirs.head[0], maps[0]), tie_linear(theirs.head[3], maps[1])
     return theirs.eval()
 
 
@@ -69,12 +77,12 @@ def test_the_five_models(build, nodes, name, depth):
     model, task = build(name, depth, nodes)
     theirs = baselines.NodeModel(name, 80, 64, 7, depth).eval()
     if name == "appnp":
-        tie_linear(theirs.stem, model.mlp.maps[0]), tie_linear(theirs.head, model.mlp.maps[1])
+        tie_linear(theirs.stem, model.encoder.maps[0]), tie_linear(theirs.head, model.encoder.maps[1])
     else:
-        for pair in zip(theirs.convs, model.convs, strict=True):
+        for pair in zip(theirs.convs, convs(model), strict=True):
             tie_conv(*pair)
     if name == "jk":
-        tie_linear(theirs.head, model.head.maps[0])
+        tie_linear(theirs.head, model.decoder.head.maps[0])
     assert_same(model, task, theirs(*baselines.tensors(nodes)[:2]))
 
 
@@ -82,8 +90,8 @@ def test_the_five_models(build, nodes, name, depth):
 def test_gat_with_any_heads(build, nodes, hidden, heads):
     model, task = build("gat", 2, nodes, hidden=hidden, heads=heads)
     x, edges, _ = baselines.tensors(nodes)
-    first = tie_conv(gnn.GATConv(80, hidden // heads, heads), model.convs[0])
-    assert_same(model, task, tie_conv(gnn.GATConv(hidden, 7), model.convs[1])(F.elu(first(x, edges)), edges))
+    first = tie_conv(gnn.GATConv(80, hidden // heads, heads), convs(model)[0])
+    assert_same(model, task, tie_conv(gnn.GATConv(hidden, 7), convs(model)[1])(F.elu(first(x, edges)), edges))
 
 
 def test_gcn_uses_edge_weights(build, nodes):
@@ -92,22 +100,22 @@ def test_gcn_uses_edge_weights(build, nodes):
     weighted = replace(nodes, adjacency=weights + weights.T)
     model, task = build("gcn", 1, weighted)
     x, edges, _ = baselines.tensors(weighted)
-    theirs = tie_conv(gnn.GCNConv(80, 7), model.convs[0])
+    theirs = tie_conv(gnn.GCNConv(80, 7), convs(model)[0])
     assert_same(model, task, theirs(x, edges, torch.tensor(weighted.adjacency.data).float()))
 
 
 def test_gcnii(build, nodes):
     model, task = build("gcnii", 3, nodes, teleport=0.2, identity=0.7)
     x, edges, _ = baselines.tensors(nodes)
-    h = first = (x @ model.stem.weight + model.stem.bias).relu()
-    for layer, conv in enumerate(model.convs, 1):
+    h = first = (x @ model.encoder.weight + model.encoder.bias).relu()
+    for layer, conv in enumerate(convs(model), 1):
         h = tie(gnn.GCN2Conv(64, 0.2, 0.7, layer), weight1=conv.weight)(h, first, edges).relu()
-    assert_same(model, task, h @ model.head.weight + model.head.bias)
+    assert_same(model, task, h @ model.decoder.weight + model.decoder.bias)
 
 
 def test_sgc(build, nodes):
     model, task = build("sgc", 4, nodes)
-    theirs = tie(gnn.SGConv(80, 7, K=4, bias=False), lin__weight=model.linear.weight.T)
+    theirs = tie(gnn.SGConv(80, 7, K=4, bias=False), lin__weight=model.decoder.weight.T)
     assert_same(model, task, theirs(*baselines.tensors(nodes)[:2]))
 
 
@@ -123,7 +131,7 @@ def affine(x, linear):
 @pytest.mark.parametrize("name", ["appnp", "gprgnn", "dagnn"])
 def test_decoupled_models_against_dense_formulas(build, nodes, name):
     model, task = build(name, 3, nodes, **({} if name == "dagnn" else {"teleport": 0.3}))
-    z = affine(affine(baselines.tensors(nodes)[0], model.mlp.maps[0]).relu(), model.mlp.maps[1])
+    z = affine(affine(baselines.tensors(nodes)[0], model.encoder.maps[0]).relu(), model.encoder.maps[1])
     powers = [dense_step(nodes).matrix_power(k) @ z for k in range(4)]
     if name == "dagnn":
         shares = [affine(h, model.gate).sigmoid() for h in powers]
@@ -139,30 +147,63 @@ def test_one_layer_against_a_dense_matrix(build, nodes, name):
         step = step * torch.rand(300, 300, generator=torch.manual_seed(0))
     step = step / step.sum(1, keepdim=True)
     model, task = build(name, 1, nodes, csr_array(step.numpy()) if "+" in name else None)
-    assert_same(model, task, affine(step @ baselines.tensors(nodes)[0], model.convs[0].linear))
+    assert_same(model, task, affine(step @ baselines.tensors(nodes)[0], convs(model)[0].linear))
 
 
 @pytest.mark.parametrize("remedy", ["residual", "initial", "pairnorm", "batchnorm", "layernorm", "jk"])
 def test_remedies(build, nodes, remedy):
     model, task = build(f"gcn+{remedy}", 4, nodes, dropout=0, **({"jk": "cat"} if remedy == "jk" else {}))
     x, step, states = baselines.tensors(nodes)[0], dense_step(nodes), []
-    for layer, conv in enumerate(model.convs[: 4 if remedy == "jk" else 3]):
+    for layer, conv in enumerate(convs(model)[: 4 if remedy == "jk" else 3]):
         h = affine(step @ x, conv.linear)
         if remedy == "pairnorm":
             h = gnn.PairNorm()(h)
         elif remedy.endswith("norm"):
             centred = h - h.mean(axis := int(remedy == "layernorm"), keepdim=True)
             unit = centred / (centred.square().mean(axis, keepdim=True) + 1e-5).sqrt()
-            h = unit * model.norms[layer].weight + model.norms[layer].bias
+            h = unit * model.blocks[layer].norm.weight + model.blocks[layer].norm.bias
         h = h.relu()
         if layer and remedy in ("residual", "initial"):
             h = h + x if remedy == "residual" else 0.9 * h + 0.1 * states[0]
         states.append(x := h)
     if remedy == "jk":
-        expected = affine(gnn.JumpingKnowledge("cat")(states), model.head.maps[0])
+        expected = affine(gnn.JumpingKnowledge("cat")(states), model.decoder.head.maps[0])
     else:
-        expected = affine(step @ x, model.convs[3].linear)
+        expected = affine(step @ x, convs(model)[3].linear)
     assert_same(model.train(), task, expected)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_every_activation(build, nodes, activation):
+    model, task = build("gcn", 2, nodes, activation=activation)
+    function = torch.clone if activation == "identity" else gnn.resolver.activation_resolver(activation)
+    first, second = (conv.linear for conv in convs(model))
+    hidden = function(affine(dense_step(nodes) @ baselines.tensors(nodes)[0], first))
+    assert_same(model, task, affine(dense_step(nodes) @ hidden, second))
+
+
+ORDERS = {
+    "convolution skip norm activation": lambda x, conv, skip, norm: norm(skip(conv(x))).relu(),
+    "norm activation convolution skip": lambda x, conv, skip, norm: skip(conv(norm(x).relu())),
+    "activation dropout convolution norm skip": lambda x, conv, skip, norm: skip(norm(conv(x.relu()))),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_part_may_bring_another_order_of_steps(build, nodes, monkeypatch, order):
+    monkeypatch.setitem(PARTS, "residual", replace(PARTS["residual"], order=tuple(order.split())))
+    model, task = build("jk+residual+layernorm", 3, nodes, dropout=0, jk="cat")
+    states = [baselines.tensors(nodes)[0]]
+    for layer, block in enumerate(model.blocks):
+        x, linear, scale, shift = states[-1], block.convolution.linear, block.norm.weight, block.norm.bias
+        conv = lambda h: affine(dense_step(nodes) @ h, linear)  # noqa: B023, E731
+        skip = lambda h: h + x if layer else h  # noqa: B023, E731
+        states.append(
+            ORDERS[order](
+                x, conv, skip, partial(F.layer_norm, normalized_shape=scale.shape, weight=scale, bias=shift)
+            )
+        )
+    assert_same(model.train(), task, affine(torch.cat(states[1:], 1), model.decoder.head.maps[0]))
 
 
 @pytest.mark.parametrize("training", [False, True])
@@ -180,7 +221,7 @@ def test_learned_epsilon_edge_features_and_readouts(build, graphs, name, readout
     model, task = build(name, 2, graphs, epsilon=0.3, epsilon_mode="learned", **settings)
     batch, pooled = Batch.from_data_list(baselines.graph_list(graphs)), []
     x = batch.x
-    for conv in model.convs:
+    for conv in convs(model):
         mlp = baselines.convolution("gin", x.shape[1], 32).nn
         theirs = gnn.GINEConv(mlp, edge_dim=3) if name == "gine" else gnn.GINConv(mlp)
         tie(tie_conv(theirs, conv), eps=conv.epsilon).eval()
@@ -188,13 +229,13 @@ def test_learned_epsilon_edge_features_and_readouts(build, graphs, name, readout
             tie_linear(theirs.lin, conv.edge)
         x = theirs(x, batch.edge_index, *[torch.tensor(graphs.edge_features)] * (name == "gine")).relu()
         pooled.append(getattr(gnn, f"global_{readout}_pool")(x, batch.batch))
-    assert_same(model, task, affine(torch.cat(pooled, 1), model.head.maps[0]))
+    assert_same(model, task, affine(torch.cat(pooled, 1), model.decoder.head.maps[0]))
 
 
 def test_pairnorm_works_within_each_graph(build, graphs):
     model, task = build("gcn+pairnorm", 1, graphs)
     x, graph = task.whole.x, task.whole.graph
-    torch.testing.assert_close(model.norms[0](x, graph), gnn.PairNorm()(x, graph.batch))
+    torch.testing.assert_close(model.blocks[0].norm(x, graph), gnn.PairNorm()(x, graph.batch))
 
 
 @pytest.mark.parametrize("depth", [3, 7])

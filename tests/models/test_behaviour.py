@@ -7,6 +7,7 @@ import torch
 
 from bench import data
 from bench.catalogue.models import MODELS
+from bench.data.transforms.diffusion import diffuse
 
 NODE_MODELS = [name for name, model in MODELS.items() if "node" in model.tasks and name != "mlp"]
 
@@ -29,9 +30,9 @@ def test_depth_d_reaches_exactly_d_hops(build, name, depth):
 
 def test_dropedge_drops_both_directions_afresh_at_its_rate(build):
     model, task = build("gcn+dropedge", 2, cora := data.load("cora"), edge_dropout=0.3)
-    assert model.thinned(task.whole.graph) is task.whole.graph
+    assert model.perturbed(task.whole.graph) is task.whole.graph
     torch.manual_seed(0)
-    first, second = (model.train().thinned(task.whole.graph) for _ in range(2))
+    first, second = (model.train().perturbed(task.whole.graph) for _ in range(2))
     kept = first.weights.dense
     assert torch.equal(kept, kept.T) and kept.diagonal().all()
     assert not torch.equal(kept, second.weights.dense)
@@ -44,7 +45,7 @@ def test_diffusion_weights_reach_every_model_that_accepts_them(build, nodes, nam
     outputs = []
     for alpha in (0.05, 0.5):
         model, task = build(
-            f"{name}+ppr", 2, nodes, data.diffuse(nodes, "ppr", strength=alpha, top_k=300, threshold=0)
+            f"{name}+ppr", 2, nodes, diffuse(nodes, "ppr", strength=alpha, top_k=300, threshold=0)
         )
         outputs.append(model(task.whole.x, task.whole.graph))
     assert not torch.allclose(*outputs, atol=1e-4)

@@ -39,6 +39,7 @@ def dask(tmp_path_factory):
         started.append(psutil.Popen(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL))
         return started[-1]
 
+    start.started = started
     yield start
     for parent in started:
         with suppress(psutil.NoSuchProcess):
@@ -66,8 +67,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_numbers(project, uninterr
     assert project.numbers() == uninterrupted.numbers()
 
     (project.root / "killer.py").write_text(KILLER)
-    replies = project.sweep("gcn,killer.py:Killer", "4", 1, scheduler=address).run()
-    assert {task.run.model: reply.error for task, reply in replies} == {
+    outcomes = project.sweep("gcn,killer.py:Killer", "4", 1, scheduler=address).run()
+    assert {job.run.model: outcome.error for job, outcome in outcomes} == {
         "gcn": "",
         "killer.py:Killer": cluster.DIED,
     }
@@ -80,3 +81,21 @@ def test_a_cluster_with_no_worker_says_so(project, address, monkeypatch):
     with pytest.raises(InputError, match="has had no worker"):
         list(project.sweep("gcn", scheduler=address, say=said.append).run())
     assert "has no worker" in said[-1]
+
+
+def test_a_stuck_run_is_ended_and_its_worker_replaced(project, dask, address):
+    dask("worker", address, "--nthreads", 1)
+    (project.root / "stuck.py").write_text(KILLER.replace("os._exit(9)", "os.read(os.pipe()[0], 1)"))
+    outcomes = project.sweep("stuck.py:Killer,gcn", "4", 1, scheduler=address, time_limit=3).run()
+    errors = {job.run.model: outcome.error for job, outcome in outcomes}
+    assert errors == {"gcn": "", "stuck.py:Killer": "ended at the time limit of 3 s"}
+
+
+def test_a_lost_scheduler_is_one_line(project, dask, address, wait_until):
+    dask("worker", address, "--nthreads", 1)
+    command = project.command("--scheduler", address, models="gcn", seeds=500)
+    wait_until(lambda: project.rows() or command.poll() is not None)
+    dask.started[0].kill()
+    output = command.communicate(timeout=120)[0]
+    assert command.returncode == 2 and "Traceback" not in output
+    assert output.splitlines()[-1].startswith(f"error: the cluster at {address} failed")

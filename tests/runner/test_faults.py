@@ -102,7 +102,7 @@ def test_only_the_runs_at_fault_fail_and_the_sweep_goes_on(project):
     summary = {row["curve"]: row for row in project.rows("summary")}
     assert (summary["faulty.py:Diverges"]["n"], summary["faulty.py:Diverges"]["diverged"]) == ("1", "1")
     again = project.sweep(models, "3", 1).todo
-    assert {task.run.model for task in again} == {"faulty.py:Dies", "faulty.py:Raises"}
+    assert {job.run.model for job in again} == {"faulty.py:Dies", "faulty.py:Raises"}
 
 
 def test_changed_settings_or_code_neither_reuse_nor_delete_rows(project, uninterrupted):
@@ -112,7 +112,7 @@ def test_changed_settings_or_code_neither_reuse_nor_delete_rows(project, uninter
     assert len(project.sweep(settings={"lr": 0.02}).todo) == 24
     with (project.root / "mine.py").open("a") as file:
         file.write("Layer.edited = True\n")
-    assert Counter(task.run.model for task in project.sweep().todo) == {"mine.py:Layer": 12}
+    assert Counter(job.run.model for job in project.sweep().todo) == {"mine.py:Layer": 12}
 
     (project.root / "mine.py").write_text(
         "import torch\n\nclass Layer(torch.nn.Identity):\n    forward = len\n"

@@ -13,10 +13,10 @@ from torch_geometric.data import Data
 from bench import data, suite
 from bench.errors import InputError
 from bench.runner import resources
-from bench.runner.manifest import constant_accuracy
+from bench.runner.manifest import manifest
 from bench.runner.options import Options
 from bench.runner.plan import make_plan, shard
-from bench.runner.progress import Estimate
+from bench.runner.progress import TimeLeft
 from bench.runner.redraw import Redraw
 from bench.runner.resources import GB, Machine, assign, choose_cards
 
@@ -34,25 +34,25 @@ def ring(**more):
 
 
 def test_the_whole_picture_comes_first(plan):
-    first = {(task.run.model, task.run.depth, task.run.seed) for task in plan.tasks[:30]}
+    first = {(job.run.model, job.run.depth, job.run.seed) for job in plan.jobs[:30]}
     models = ("gcn", "sage", "gat", "jk", "appnp")
     assert first == {(model, depth, 0) for model in models for depth in (1, 2, 4, 8, 16, 32)}
-    assert len({task.key for task in plan.tasks}) == 800
+    assert len({job.key for job in plan.jobs}) == 800
 
 
 @pytest.mark.parametrize("count", [1, 2, 7])
 def test_shards_share_out_every_run_once_and_evenly(plan, count):
-    shares = [list(shard(plan.tasks, index, count)) for index in range(1, count + 1)]
-    assert Counter(task.key for share in shares for task in share) == Counter(t.key for t in plan.tasks)
-    costs = [sum(task.seconds for task in share) for share in shares]
+    shares = [list(shard(plan.jobs, index, count)) for index in range(1, count + 1)]
+    assert Counter(job.key for share in shares for job in share) == Counter(t.key for t in plan.jobs)
+    costs = [sum(job.seconds for job in share) for share in shares]
     assert max(costs) < 1.01 * min(costs)
-    assert list(shard(reversed(plan.tasks), 1, count)) == shares[0]
+    assert list(shard(reversed(plan.jobs), 1, count)) == shares[0]
 
 
 def test_shards_agree_on_the_whole_sweep_so_that_their_folders_merge(project):
     one, other = (project.sweep(shard=share) for share in ("1/2", "2/2"))
     assert one.manifest == other.manifest
-    keys = [task.key for task in one.todo + other.todo]
+    keys = [job.key for job in one.todo + other.todo]
     assert sorted(keys) == sorted(run["key"] for run in one.manifest["runs"])
     assert str(project.root) not in json.dumps(one.manifest, allow_nan=False)
 
@@ -62,13 +62,13 @@ def test_two_curves_that_are_the_same_run_are_trained_once(tmp_path):
         'depths = 2\nseeds = 1\n[curves.a]\nmodel = "gcn"\n[curves.b]\nmodel = "gcn"'
     )
     twins = make_plan(suite.load(tmp_path / "twins.toml"), Options(), {})
-    assert (len(twins.runs), len(twins.tasks)) == (2, 1)
+    assert (len(twins.runs), len(twins.jobs)) == (2, 1)
 
 
 def test_changed_data_changes_every_key(project):
     changed = ring()
     changed.x[0, 1] = 1
-    keys = [{task.key for task in project.sweep(dataset=graph).todo} for graph in (ring(), ring(), changed)]
+    keys = [{job.key for job in project.sweep(dataset=graph).todo} for graph in (ring(), ring(), changed)]
     assert keys[0] == keys[1] and keys[0].isdisjoint(keys[2])
 
 
@@ -79,10 +79,10 @@ def test_a_model_that_ignores_weights_is_named(project):
 
 
 def test_the_constant_prediction_is_the_best_single_class(plan):
-    cora = plan.datasets["cora"]
-    tests = [cora.labels[data.split(cora, seed).test] for seed in range(3)]
+    cora, facts = plan.datasets["cora"], manifest(plan, "", {})["datasets"]["cora"]
+    tests = [cora.labels[data.split(cora, seed).test] for seed in range(5)]
     best = max(np.mean([np.mean(labels == answer) for labels in tests]) for answer in range(7))
-    assert constant_accuracy(cora, 3) == pytest.approx(best)
+    assert facts["constant_score"] == facts["constant_acc"] == pytest.approx(best)
 
 
 @pytest.mark.parametrize(
@@ -90,8 +90,8 @@ def test_the_constant_prediction_is_the_best_single_class(plan):
     [(8, 64, None, 8), (8, 7, None, 3), (2, 7, 5, 5), (999, 9999, None, 800)],
 )
 def test_default_workers_are_capped_by_cores_memory_and_work(plan, cores, memory, jobs, workers):
-    tasks = [replace(task, memory=2 * GB if task.run.depth == 3 else GB) for task in plan.tasks]
-    assert assign(tasks, jobs, Machine(cores, memory * GB, {})) == ["cpu"] * workers
+    work = [replace(job, memory=2 * GB if job.run.depth == 3 else GB) for job in plan.jobs]
+    assert assign(work, jobs, Machine(cores, memory * GB, {})) == ["cpu"] * workers
 
 
 def test_a_run_that_cannot_fit_is_refused_before_anything_is_written(project):
@@ -110,10 +110,10 @@ def test_a_run_that_cannot_fit_is_refused_before_anything_is_written(project):
     ],
 )
 def test_runs_are_spread_over_the_cards(plan, monkeypatch, device, cores, peak, jobs, expected):
-    tasks = [replace(task, memory=peak * GB) for task in plan.tasks]
+    work = [replace(job, memory=peak * GB) for job in plan.jobs]
     monkeypatch.setattr(resources, "_installed_cards", lambda: CARDS)
     machine = Machine(cores, 64 * GB, resources.find_machine(device).cards)
-    assert Counter(assign(tasks, jobs, machine)) == expected
+    assert Counter(assign(work, jobs, machine)) == expected
 
 
 def test_missing_cards():
@@ -125,11 +125,11 @@ def test_missing_cards():
 
 
 def test_the_estimate_learns_what_each_model_really_costs(plan):
-    real = [task.seconds * (9 if task.run.model == "gat" else 2) for task in plan.tasks]
-    estimate = Estimate(plan.tasks)
+    real = [job.seconds * (9 if job.run.model == "gat" else 2) for job in plan.jobs]
+    estimate = TimeLeft(plan.jobs)
     assert estimate.seconds_left(1) is None
-    for task, seconds in zip(plan.tasks[:30], real, strict=False):
-        estimate.add(task, seconds)
+    for job, seconds in zip(plan.jobs[:30], real, strict=False):
+        estimate.add(job, seconds)
     assert estimate.seconds_left(sum(real[:30]) / 2) == pytest.approx(sum(real[30:]) / 2)
 
 
@@ -141,10 +141,10 @@ def test_the_first_picture_is_drawn_at_once_and_holds_up_no_run(plan):
         drawing.set()
         release.wait(60)
 
-    redraw = Redraw(plan.tasks, draw)
-    for task in plan.tasks:
-        added.append(task)
-        redraw.add(task)
+    redraw = Redraw(plan.jobs, draw)
+    for job in plan.jobs:
+        added.append(job)
+        redraw.add(job)
         assert len(added) != 30 or drawing.wait(60)
     release.set()
     redraw.close()

@@ -26,7 +26,8 @@ SWEEPS = {
     ("graphs, GIN", "proteins"): ONE_RUN | {"dataset": "proteins", "models": "gin"},
 }
 DIFFUSE = (
-    "from bench import data; data.diffuse(data.load({!r}), 'ppr', strength=0.05, top_k=128, threshold=0)"
+    "from bench import data; from bench.data.transforms.diffusion import ppr;"
+    "ppr(data.load({!r}), 0.05, 128, 0)"
 )
 MEASURE = (
     "import numpy as np; from bench import measures; r = np.random.default_rng(0); n = {}; "

@@ -4,7 +4,8 @@ from itertools import product
 
 import pandas as pd
 
-from bench.catalogue.models import MODELS, REMEDIES
+from bench.catalogue.models import MODELS
+from bench.catalogue.names import REMEDIES
 from tests.speed.commands import COMMANDS, SWEEPS, workplace
 from tests.speed.timing import Cell, Generated, epoch_ms, ms_and_peak_mb, product_ms
 

@@ -15,7 +15,6 @@ import torch
 
 from bench import data, ops, suite, training
 from bench.training.execution import prepared
-from bench.training.inputs import diffusion_of
 from bench.training.isolation import isolated
 from bench.training.loop import Trainer
 
@@ -61,8 +60,7 @@ def epoch_of(contender, cell):
     run = sweep.runs(dataset.name, dataset.split)[0]
     if contender == "ours":
         training.tune_allocator()
-        diffusion = diffusion_of(run)
-        inputs = training.Inputs(dataset, diffusion and data.diffuse(dataset, **diffusion))
+        inputs = training.Inputs(dataset, data.transformed(dataset, run.model, run.settings))
         with prepared(run, inputs, "cpu") as (model, task):
             yield Trainer(model, task).epoch
         return

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from bench import store
 from bench.errors import InputError
-from bench.store.table import Table
+from bench.store.log import Log
 
 TABLES = ("runs.csv", "layers.csv", "embeddings.csv")
 
@@ -31,12 +31,13 @@ def save(results, number, **changes):
 
 def sweep_of(numbers, curve="gcn", lr=0.01, digest="d"):
     curves = [{"name": curve, "model": "gcn", "depths": [2], "candidates": [{"lr": lr}], "published": {}}]
+    curves[0]["code_hash"] = ""
     return {
-        "format": 1,
+        "format": store.FORMAT,
         "protocol": 1,
         "command": "python -m bench.depth",
         "suite": {"task": "node", "seeds": max(numbers) + 1, "curves": curves},
-        "datasets": {"toy": {"digest": digest, "split": "random"}},
+        "datasets": {"toy": {"digest": digest, "split": "random", "metric": "accuracy"}},
         "runs": [{"key": f"k{number}", "dataset": "toy", "curve": curve} for number in numbers],
     }
 
@@ -82,7 +83,9 @@ def test_values_come_back_as_they_were_saved(tmp_path):
 
 def test_a_key_serves_every_curve_that_names_it_and_other_keys_are_left_out(tmp_path):
     results = filled(tmp_path)
-    results.save_sweep(sweep_of([1]) | {"runs": sweep_of([1], "a")["runs"] + sweep_of([1], "b")["runs"]})
+    a, b = sweep_of([1], "a"), sweep_of([1], "b")
+    a["suite"]["curves"] += b["suite"]["curves"]
+    results.save_sweep(a | {"runs": a["runs"] + b["runs"]})
     read = store.read(tmp_path)
     assert read.runs[["key", "curve"]].to_numpy().tolist() == [["k1", "a"], ["k1", "b"]]
     assert read.layers["key"].tolist() == ["k1", "k1"]
@@ -183,6 +186,32 @@ def test_runs_saved_by_a_spreadsheet_still_resume(tmp_path, quoting, during_the_
     assert len(rows(path)) == 6
 
 
+@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("place", [1, 99])
+@pytest.mark.parametrize("ending", ["", "\r\n"])
+@pytest.mark.parametrize("note", ["two\nlines", 'a "b",\r\n\r\nk1,c\n', "old\rMac", 'a 5" disk'])
+def test_notes_that_a_spreadsheet_adds_lose_no_row_and_are_kept(tmp_path, name, place, ending, note):
+    filled(tmp_path, range(4))
+    before, path, text = store.read(tmp_path), tmp_path / name, io.StringIO()
+    table = list(csv.reader(path.read_text().splitlines()))
+    notes = ["my\nnotes", note, *[""] * (len(table) - 3), note]
+    csv.writer(text).writerows(
+        [*row[:place], cell, *row[place:]] for row, cell in zip(table, notes, strict=True)
+    )
+    path.write_bytes((text.getvalue().removesuffix("\r\n") + ending).encode())
+
+    results, after = opened(tmp_path), store.read(tmp_path)
+    assert results.done == {"k0", "k1", "k2", "k3"}
+    for part in ("runs", "layers", "embeddings"):
+        pd.testing.assert_frame_equal(
+            getattr(after, part)[list(getattr(before, part))], getattr(before, part)
+        )
+    save(results, 4)
+    save(results, 5, new_column=1)
+    assert [row["my\nnotes"] for row in rows(path)][: len(notes) - 1] == notes[1:]
+    assert len(store.Store(tmp_path).done) == 6
+
+
 @pytest.mark.parametrize(
     ("mangle", "cause"),
     [
@@ -197,8 +226,9 @@ def test_runs_saved_by_a_spreadsheet_still_resume(tmp_path, quoting, during_the_
         (lambda text: text.replace(b"k1,", b"k1,,"), "line 3"),
         (lambda text: text.replace(b"k1,,", b"k1,"), "'k1' is incomplete"),
         (lambda text: text.replace(b"k1,", b"1E+17,"), "not a run's key"),
+        (lambda text: text.replace(b",gcn,", b',"gcn,'), "quote in the row of 'k0' is not closed"),
         (lambda text: text.replace(b",ok,", b",fine,"), "status is 'fine'"),
-        (lambda text: text.replace(b",1\n", b",2\n"), "format 2"),
+        (lambda text: text.replace(b",2\n", b",3\n"), "format 3"),
     ],
 )
 def test_mangled_runs_are_refused_with_the_cause_and_left_alone(tmp_path, mangle, cause):
@@ -216,8 +246,8 @@ def test_mangled_runs_are_refused_with_the_cause_and_left_alone(tmp_path, mangle
 def test_saving_reads_only_what_others_have_added(tmp_path, monkeypatch):
     ours, theirs = filled(tmp_path, range(20)), opened(tmp_path)
     save(theirs, 20)
-    parsed, parse = [], Table.parse
-    monkeypatch.setattr(Table, "parse", lambda table, lines: parsed.append(len(lines)) or parse(table, lines))
+    parsed, parse = [], Log.parse
+    monkeypatch.setattr(Log, "parse", lambda table, lines: parsed.append(len(lines)) or parse(table, lines))
     inode = (tmp_path / "runs.csv").stat().st_ino
     for number in range(20, 25):
         save(ours, number)
@@ -246,7 +276,7 @@ def test_unlike_folders_do_not_merge(tmp_path, change, cause):
     [
         (None, "not a results folder"),
         ("{", "damaged"),
-        (json.dumps(sweep_of([0]) | {"format": 2}), "upgrade"),
+        (json.dumps(sweep_of([0]) | {"format": 3}), "upgrade"),
     ],
 )
 def test_a_bad_sweep_file_is_refused(tmp_path, text, cause):
@@ -264,8 +294,15 @@ def test_every_format_opens_whole_and_can_be_added_to(tmp_path, version):
         on_file = rows(folder / name)
         assert len(frame) == len(on_file) > 0
         assert set(frame) >= on_file[0].keys() - {"format", "point"}
+    before = {name: rows(folder / name) for name in TABLES}
     save(opened(folder), 0, new_column=1)
-    pd.testing.assert_frame_equal(store.read(folder).runs.drop(columns="new_column"), read.runs)
+    again = store.read(folder)
+    pd.testing.assert_frame_equal(again.runs[list(read.runs)], read.runs, check_dtype=False)
+    pd.testing.assert_frame_equal(again.layers[list(read.layers)], read.layers, check_dtype=False)
+    for name, old in before.items():
+        for was, now in zip(old, rows(folder / name), strict=False):
+            assert was | {"format": ""} == {column: now[column] for column in was} | {"format": ""}
+    assert all(row["test_score"] == row["test_acc"] for row in rows(folder / "runs.csv")[:-1])
 
 
 def test_a_written_table_holds_no_formula(tmp_path):

@@ -1,8 +1,11 @@
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
-from bench import suite
-from bench.catalogue.models import parse
-from bench.catalogue.settings import SETTINGS
+from bench import data, suite
+from bench.catalogue.metrics import METRICS
+from bench.catalogue.names import SETTINGS, parse
 from bench.errors import InputError
 
 KEYS = ("k180d41ebed436b51", "k923da5b171192f8f")
@@ -12,6 +15,7 @@ NEUTRAL = dict(  # noqa: C408
     heads=8, attention_dropout=0.0, jk="max", teleport=0.1, identity=0.5, score_dropout=0.0, epsilon=0.0,
     epsilon_mode="fixed", clusters=16, edge_dropout=0.5, ppr_alpha=0.05, heat_t=5.0, top_k=128,
     threshold=0.0, batch_size=128, readout="sum", readout_layers="last", head="mlp", arguments={},
+    metric="auto", activation="relu",
 )  # fmt: skip
 FILE = """
 models = ["gcn", "gat"]
@@ -46,7 +50,7 @@ def values(sweep, name):
 
 def test_the_default_sweep():
     runs = suite.load().runs("cora", "random")
-    assert len({run.key("data") for run in runs}) == 5 * 32 * 5
+    assert len({run.key for run in runs}) == 5 * 32 * 5
 
 
 @pytest.mark.parametrize("name", suite.shipped())
@@ -88,13 +92,29 @@ def test_a_file_saved_on_windows_reads_the_same(load):
     assert load(FILE.replace("\n", "\r\n").encode("utf-8-sig")) == load()
 
 
-def key(model="gcn", **settings):
-    return suite.load(models=model, depths=2, settings=settings).runs("cora", "random")[0].key("data")
+def key(model="gcn", metric="accuracy", **settings):
+    return suite.load(models=model, depths=2, settings=settings).runs("cora", "random", metric, "data")[0].key
 
 
 def test_keys_tell_runs_apart_by_meaning_only():
     assert key(dropout=0) == key(dropout=0.0) != key()
     assert key("jk+pairnorm") == key("GCN+PairNorm+jk") != key("jk")
+    assert key(activation="relu") == key() != key(activation="elu")
+    assert key("gat", activation="elu") == key("gat") != key("gat", activation="relu")
+    assert len({key(metric=metric) for metric in METRICS}) == len(METRICS)
+
+
+def test_the_default_sweep_keeps_the_keys_of_the_committed_results():
+    cora = data.load("cora")
+    runs = suite.load(seeds=10).runs(cora.name, cora.split, cora.metric, cora.digest)
+    stored = pd.read_csv(Path(__file__).parents[2] / "results/reference/depth/runs.csv")
+    assert {run.key for run in runs} == set(stored["key"])
+
+
+def test_several_data_sets_come_between_commas(tmp_path):
+    assert suite.load(dataset="cora, Texas").datasets == ("cora", "Texas")
+    (path := tmp_path / "a,b.npz").touch()
+    assert suite.load(dataset=str(path)).datasets == (str(path),)
 
 
 def test_keys_and_neutral_values_never_change():
@@ -120,6 +140,14 @@ def test_keys_and_neutral_values_never_change():
         ({"depths": "1-99999999"}, "from 1 to 1024"),
         ({"depths": []}, "from 1 to 1024"),
         ({"seeds": 0}, "seeds must be"),
+        ({"seeds": 10**5000}, "seeds must be"),
+        ({"depths": [10**5000]}, "from 1 to 1024"),
+        ({"depths": "1-1024", "seeds": 1000}, "3,072,000 runs, and the limit is 200,000"),
+        ({"settings": dict.fromkeys(["epochs", "patience", "lr"], tuple(range(1, 1000)))}, "combinations"),
+        ({"settings": {"epochs": 10**400}}, "epochs must be a whole number between 1 and 1,000,000,000"),
+        ({"settings": {"lr": 10**5000}}, "lr must be a number"),
+        ({"settings": {"activation": "rleu"}}, "unknown activation 'rleu'; choose from relu, elu"),
+        ({"settings": {"metric": ["auc", "accuracy"]}}, "one metric"),
         ({"split": "Random"}, "unknown split"),
         ({"dataset": "texas", "split": "public"}, "public"),
         ({"settings": {"lr": float("nan")}}, "lr must be a number above 0"),
@@ -147,6 +175,7 @@ def test_bad_options_are_refused(load, options, message):
         ("models = [", "cannot be read as TOML"),
         (FILE.encode("utf-16"), "UTF-8"),
         ("", "no models"),
+        pytest.param(f"seeds = {'9' * 5000}", "cannot be read as TOML", id="5000 digits"),
     ],
 )
 def test_bad_files_are_refused(load, text, message):

@@ -7,7 +7,8 @@ import pytest
 
 from bench import training
 from bench.errors import InputError
-from bench.models.plugins import snapshot
+from bench.plugins.checking import check
+from bench.plugins.loading import snapshot
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "my_model.py"
 NET = """\
@@ -42,7 +43,7 @@ def write(tmp_path):
 )
 def test_users_models_pass_the_check_and_are_measured(job, request, model, source):
     arguments = job(model, 3, request.getfixturevalue(source), epochs=2)
-    assert training.check(*arguments) == []
+    assert check(*arguments) == []
     outcome = training.execute(*arguments)
     assert [row["layer"] for row in outcome.layers] == [1, 2, 3] * 2
     assert all(row["weight_norm"] > 0 and row["grad_norm"] > 0 for row in outcome.layers)
@@ -73,7 +74,7 @@ class Net(torch.nn.Module):
 
 def test_extra_arguments_reach_the_class(job):
     fitted = training.fit(*job(f"{EXAMPLE}:MaxConv", arguments={"root_share": 0.25}))
-    assert fitted.model.convs[0].module.root_share == 0.25
+    assert fitted.model.blocks[0].convolution.module.root_share == 0.25
 
 
 def test_a_run_uses_the_source_that_was_hashed(job, write, tmp_path):
@@ -97,7 +98,7 @@ def test_a_file_saved_on_windows_runs_the_same(job, write):
 
 
 def test_a_model_without_probe_dropout_or_depth_is_told_so(job, write):
-    notes = "\n".join(training.check(*job(write())))
+    notes = "\n".join(check(*job(write())))
     assert "takes no `dropout`" in notes and "x = self.probe(x)" in notes
     assert "the same network at depths 1 and 2" in notes
     assert training.execute(*job(write())).layers == []
@@ -126,7 +127,7 @@ def test_a_model_without_probe_dropout_or_depth_is_told_so(job, write):
 )
 def test_a_mistake_is_reported_with_its_line(job, write, old, new, message):
     with pytest.raises(InputError, match=message):
-        training.check(*job(write(NET.replace(old, new))))
+        check(*job(write(NET.replace(old, new))))
 
 
 @pytest.mark.parametrize(
@@ -134,18 +135,18 @@ def test_a_mistake_is_reported_with_its_line(job, write, old, new, message):
     [("GraphSAGE+ppr", "ignores edge_weight"), ("GCN+residual", "give a single convolution")],
 )
 def test_a_remedy_that_would_do_nothing_is_refused(job, model, message):
-    assert training.check(*job("torch_geometric.nn:GCN+ppr")) == []
+    assert check(*job("torch_geometric.nn:GCN+ppr")) == []
     with pytest.raises(InputError, match=message):
-        training.check(*job(f"torch_geometric.nn:{model}"))
+        check(*job(f"torch_geometric.nn:{model}"))
 
 
 def test_a_readout_that_would_do_nothing_is_refused(job, write, graphs):
     pooling = NET.replace("edge_index)", "edge_index, batch)").replace(
         "self.linear(x)", "self.linear(x[batch.unique()])"
     )
-    assert training.check(*job("torch_geometric.nn:GIN", dataset=graphs, readout="max")) == []
+    assert check(*job("torch_geometric.nn:GIN", dataset=graphs, readout="max")) == []
     with pytest.raises(InputError, match="pools the nodes itself"):
-        training.check(*job(write(pooling), dataset=graphs, readout="max"))
+        check(*job(write(pooling), dataset=graphs, readout="max"))
 
 
 @pytest.mark.parametrize("model", ["nowhere.py:Net", "nowhere:Net"])
@@ -157,7 +158,7 @@ def test_a_missing_file_or_module_is_named(model):
 def test_a_scripts_own_layer_reaches_workers_also_after_it_was_used(tmp_path):
     script = EXAMPLE.read_text() + (
         "\nimport bench\n"
-        "from bench.models.plugins import snapshot\n"
+        "from bench.plugins.loading import snapshot\n"
         "before = snapshot(MaxConv).digest\n"
         "MaxConv(2, 2)\n"  # PyG now attaches generated code to the class
         "frame = bench.sweep([MaxConv], depths=1, seeds=2, epochs=1, jobs=2)\n"

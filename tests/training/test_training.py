@@ -1,17 +1,22 @@
 import copy
 import random
 from dataclasses import replace
+from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from numba.extending import overload
 from sklearn.metrics import f1_score, roc_auc_score
 
 from bench import data, measures, training
-from bench.catalogue.models import MODELS, REMEDIES
+from bench.catalogue.models import MODELS
+from bench.catalogue.names import REMEDIES
 from bench.training.execution import prepared
 from bench.training.loop import Trainer
+from bench.training.observing import observe
 
 NODE_NAMES = [name for name, model in MODELS.items() if "node" in model.tasks]
 NODE_NAMES += [f"sage+{remedy}" for remedy in REMEDIES] + ["gat+dropedge"]
@@ -28,9 +33,9 @@ def test_the_loop_equals_a_plain_torch_loop(job, select):
     decays = {"weight_decay": 1e-4, "first_weight_decay": 1e-2, "conv_weight_decay": 1e-3}
     run, inputs = job("gcn+jk+batchnorm", 2, epochs=40, select=select, dropout=0, lr=0.002, **decays)
     with prepared(run, inputs, "cpu") as (model, task):
-        rates = {"convs.0": 1e-2, "convs.1": 1e-3}
+        rates = {"blocks.0.conv": 1e-2, "blocks.1.conv": 1e-3}
         groups = [
-            {"params": p, "weight_decay": rates.get(name[:7], 1e-4)} for name, p in model.named_parameters()
+            {"params": p, "weight_decay": rates.get(name[:13], 1e-4)} for name, p in model.named_parameters()
         ]
         optimiser, history = torch.optim.Adam(groups, lr=0.002), []
         for epoch in range(1, 41):
@@ -71,7 +76,7 @@ def test_scrambled_test_labels_change_only_test_scores(job, request, source, mon
         training.execute(*job(dataset=d, epochs=30)) for d in (dataset, replace(dataset, labels=labels))
     )
     changed = {name for name, value in results(before).items() if value != after.row[name]}
-    assert changed and changed <= {"test_acc", "test_f1", "test_auc"}
+    assert changed and changed <= {"test_score", "test_acc", "test_f1", "test_auc"}
     np.testing.assert_equal(before.layers, after.layers)
 
 
@@ -115,7 +120,7 @@ def test_a_mini_batch_scores_its_graphs_as_the_whole_set_does(job, graphs):
             in_batches = torch.cat([batch.scores(model.eval()) for batch in task.training_batches()])
             pair = in_batches, model(task.whole.x, task.whole.graph)[order]
             torch.testing.assert_close(*pair, rtol=1e-4, atol=1e-4)
-            grads = [torch.autograd.grad(out.sum(), model.convs[0].linear.weight) for out in pair]
+            grads = [torch.autograd.grad(out.sum(), model.first_layer().linear.weight) for out in pair]
             torch.testing.assert_close(*grads, rtol=1e-3, atol=1e-3)
 
 
@@ -149,7 +154,9 @@ def test_scores_and_layers_describe_the_returned_model(job, nodes):
     assert fitted.row["test_f1"] == pytest.approx(f1_score(labels, scores.argmax(1), average="macro"))
     assert fitted.row["test_auc"] == pytest.approx(roc_auc_score(labels, scores[:, 1] - scores[:, 0]))
     trained = training.execute(run, inputs).layers[3:]
-    for row, state, conv in zip(trained, fitted.embeddings, fitted.model.convs, strict=True):
+    for row, state, conv in zip(
+        trained, fitted.embeddings, fitted.model.weights_by_layer().values(), strict=True
+    ):
         assert row["mad"] == pytest.approx(measures.mad(state))
         assert row["weight_norm"] == pytest.approx(conv.linear.weight.norm().item(), rel=1e-5)
         assert row["grad_norm"] == pytest.approx(conv.linear.weight.grad.norm().item(), rel=1e-5)
@@ -159,7 +166,7 @@ def test_deep_models_are_measured_at_powers_of_two(job):
     layers = [
         row["layer"] for row in training.execute(*job("sgc", 256, epochs=1)).layers if row["stage"] == "init"
     ]
-    assert layers == [*range(1, 65), 128, 256]
+    assert layers == [*range(1, 65), 128, 255, 256]
 
 
 def test_the_callers_state_is_left_alone(job):
@@ -172,3 +179,64 @@ def test_the_callers_state_is_left_alone(job):
     with torch.no_grad():
         training.execute(*job())
     np.testing.assert_equal(state(), before)
+
+
+@pytest.mark.parametrize(
+    ("name", "roles"),
+    [
+        ("gcn", "hidden hidden scores"),
+        ("jk", "hidden hidden hidden"),
+        ("torch_geometric.nn:GCN", "hidden hidden scores"),
+        (f"{Path(__file__).parents[2]}/examples/my_model.py:Net", "hidden hidden hidden"),
+    ],
+)
+def test_a_layers_role_does_not_depend_on_its_width(job, name, roles):
+    for hidden in (7, 16):  # there are 7 classes
+        layers = training.execute(*job(name, 3, epochs=1, hidden=hidden)).layers
+        assert [row["role"] for row in layers] == 2 * roles.split()
+
+
+def test_the_picture_is_of_the_last_hidden_layer_also_at_the_width_of_the_scores(job, nodes):
+    arguments = job(depth=2, hidden=7)
+    hidden = training.fit(*arguments).embeddings[0]
+    assert training.execute(*arguments).embedding == measures.sample_embedding(hidden, nodes)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("gcn+batchnorm", {}),
+        ("gin", {"init": "torch"}),
+        ("torch_geometric.nn:GCN", {"arguments": {"norm": "batch"}}),
+    ],
+)
+def test_batch_norm_is_measured_before_training_as_training_finds_it(job, name, settings):
+    with prepared(*job(name, 24, **settings), "cpu") as (model, task):
+        before = copy.deepcopy(model.state_dict())
+        layers = observe(model, task, measures.Meter(task.dataset, task.split), "init").layers
+        torch.testing.assert_close(model.state_dict(), before)
+    assert 0.3 < layers[-2]["norm"] / layers[1]["norm"] < 3
+    assert not any(module.training for module in model.modules())
+
+
+def test_seconds_leave_out_the_compiling(job, monkeypatch):
+    now, epoch = [0.0], Trainer.epoch
+
+    def kernel():
+        """Never called: Numba only compiles its overload."""
+
+    @overload(kernel)
+    def slow_to_compile():
+        now[0] += 50
+        return lambda: None
+
+    compiled = numba.njit(lambda: kernel())
+
+    def one_second(trainer):
+        now[0] += 1
+        compiled()
+        epoch(trainer)
+
+    monkeypatch.setattr(Trainer, "epoch", one_second)
+    monkeypatch.setattr("time.process_time", lambda: now[0])
+    assert training.execute(*job(epochs=3)).row["seconds"] == 3 < 50 < now[0]

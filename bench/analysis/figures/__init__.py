@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from matplotlib.figure import Figure
 
-from bench.analysis.figures import accuracy, embeddings, graph, measures
+from bench.analysis.figures import embeddings, graph, headline, measures
 from bench.analysis.study import Study
 from bench.store import safe_name
 
+HEADLINE = "accuracy"  # its file has this name whatever the metric is
+OVERVIEW = "overview"
 FIGURES = {
-    "accuracy": accuracy.accuracy,
-    "curves": accuracy.one_panel_each,
-    "auc": accuracy.auc,
+    HEADLINE: headline.headline,
+    "curves": headline.one_panel_each,
+    "auc": headline.auc,
     "smoothness": measures.by_depth,
     "layers": measures.by_layer,
     "embeddings": embeddings.embeddings,
@@ -20,17 +22,17 @@ FIGURES = {
 }
 
 
-def stem(study: Study, kind: str) -> str:
+def stem(dataset: str, kind: str) -> str:
     """A figure's file name, less the suffix."""
-    return f"{safe_name(study.dataset)}-{kind}"
+    return f"{safe_name(dataset)}-{kind}"
 
 
 def figures(studies: Sequence[Study]) -> Iterator[tuple[str, Figure]]:
     """Every figure that has something to show, with its file's stem."""
     scored = [study for study in studies if study.points]
     if len(scored) > 1:
-        yield "overview", accuracy.overview(scored)
+        yield OVERVIEW, headline.overview(scored)
     for study in scored:
         for kind, draw in FIGURES.items():
             if (figure := draw(study)) is not None:
-                yield stem(study, kind), figure
+                yield stem(study.dataset, kind), figure

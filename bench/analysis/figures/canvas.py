@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
-from bench.analysis.formats import one_line
+from bench.analysis.report.formats import one_line
 from bench.analysis.study import Study
-from bench.catalogue.models import parse
+from bench.catalogue.names import parse
 
 WIDTH = 7.2  # inches: the text of a two-column paper
 DPI = 130
@@ -86,10 +86,12 @@ def legend(figure: Figure, curves: Sequence[Entry], keys: Sequence[Entry] = ()) 
 
 
 def joined_key(study: Study) -> list[Entry]:
-    """Without it, a collapsed last layer would make jumping knowledge look over-smoothed."""
-    if not any("jk" in parse(curve.model).remedies for curve in study.scored_curves):
-        return []
-    return [(Line2D([], [], linestyle="none"), "jk classifies from all its layers; only the last is shown")]
+    """Without it, a collapsed last layer would make a model that joins its layers look over-smoothed."""
+    joins = dict.fromkeys(
+        name for curve in study.scored_curves for name in parse(curve.model).filling("join")
+    )
+    blank = Line2D([], [], linestyle="none")
+    return [(blank, f"{name} classifies from all its layers; only the last is shown") for name in joins]
 
 
 def _columns(entries: Sequence[Entry]) -> int:

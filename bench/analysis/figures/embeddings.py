@@ -34,12 +34,11 @@ def embeddings(study: Study) -> Figure | None:
     shape = (columns, tall) if across else (blocks * tall, columns)
     side = min(WIDTH / shape[1], 2.0)
     letters = int(17 * side)
-    title = (
-        f"The last hidden layer by class, and test accuracy: {study.dataset}, seed {points['seed'].iloc[0]}"
-    )
+    run = f"{study.dataset}, seed {points['seed'].iloc[0]}"
+    title = f"The last hidden layer by class, and test {study.metric.label}: {run}"
     figure, grid = sheet(title, 0.3 + 0.25 * blocks + (side + 0.12) * shape[0], *shape)
     grid = grid.T if across else grid
-    scores = study.runs.set_index(["curve", "key"])["test_acc"]
+    scores = study.runs.set_index(["curve", "key"])["test_score"]
     unused = set(grid.flat)
     for index, (name, chosen) in enumerate(depths.items()):
         for row, depth in enumerate(chosen):
@@ -70,8 +69,8 @@ def _depths(stored: list[int]) -> list[int]:
 def _scatter(ax: Axes, picture: pd.DataFrame, size: float) -> None:
     for number, members in picture.groupby("label"):
         ax.plot(members["x"].to_numpy(), members["y"].to_numpy(), **_look(number, size))
-    reach = max(1.05, 1.05 * picture[["x", "y"]].abs().max(axis=None))  # the rows have length 1
-    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), xticks=[], yticks=[], aspect="equal")
+    extent = max(1.05, 1.05 * picture[["x", "y"]].abs().max(axis=None))  # the rows have length 1
+    ax.set(xlim=(-extent, extent), ylim=(-extent, extent), xticks=[], yticks=[], aspect="equal")
     ax.spines[:].set(visible=True, color=FAINT)
 
 

@@ -17,17 +17,19 @@ LIMIT = {"color": "#777777", "linestyle": (0, (4, 2)), "linewidth": 1}
 def small_world(study: Study) -> Figure | None:
     """How soon a node reaches the whole graph, and how slowly propagation forgets the features."""
     facts = study.facts
-    if not facts.get("reach"):
+    if not facts.get("coverage"):
         return None
     counts = [plural(facts[f"{noun}s"], noun) for noun in ("node", "edge", "component")]
     if facts.get("homophily") is not None:
         counts.append(f"homophily {facts['homophily']:.2f}")
     figure, grid = sheet(f"{label(study.dataset, 28)}: {', '.join(counts)}", 3.0, 1, 2)
-    reach, decay = grid[0]
+    coverage, decay = grid[0]
 
-    reach.plot(facts["hops"], 100 * np.array(facts["reach"]), **LINE)
-    reach.set(title="Reach of a node", xlabel="Hops k", ylabel="Nodes within k hops (%)", ylim=(-3, 103))
-    reach.xaxis.set_major_locator(MaxNLocator(integer=True))
+    coverage.plot(facts["hops"], 100 * np.array(facts["coverage"]), **LINE)
+    coverage.set(
+        title="Coverage of the graph", xlabel="Hops k", ylabel="Nodes within k hops (%)", ylim=(-3, 103)
+    )
+    coverage.xaxis.set_major_locator(MaxNLocator(integer=True))
 
     decay.set(
         title="Smoothing by propagation alone", xlabel="Steps k", ylabel="Share of distance to the limit left"

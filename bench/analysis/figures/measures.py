@@ -1,5 +1,7 @@
 """The smoothness measures: layer by layer in one model, and at the last hidden layer of each depth."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,33 +13,10 @@ from bench.analysis.figures.canvas import joined_key, legend, sheet, themed
 from bench.analysis.figures.lines import curve_entries, draw_line, hollow_key, set_depth_axis
 from bench.analysis.study import Study
 from bench.analysis.styles import DepthAxis, styles
+from bench.catalogue.measures import MEASURES, Measure
 
-TITLES = {
-    "test_acc": "Test accuracy (%)",
-    "probe_acc": "Probe accuracy (%)",
-    "class_separation": "Class separation",
-    "rayleigh": "Rayleigh quotient",
-    "mad": "MAD (cosine distance)",
-    "subspace_distance": "Subspace distance",
-    "effective_rank": "Effective rank",
-    "dead_units": "Dead units (%)",
-    "norm": "Feature norm",
-    "weight_norm": "Weight norm",
-    "grad_norm": "Gradient norm",
-}
-PERCENT = ("test_acc", "probe_acc", "dead_units")
-UNBOUNDED = ("class_separation", "effective_rank", "norm", "weight_norm", "grad_norm")
-BY_DEPTH = list(TITLES)[:9]
-BY_LAYER = [
-    "probe_acc",
-    "rayleigh",
-    "mad",
-    "effective_rank",
-    "dead_units",
-    "norm",
-    "weight_norm",
-    "grad_norm",
-]
+TEST_SCORE = Measure("Test", "", scale="score")  # stands beside the measures
+MOST_ACROSS = 4
 STAGES = {"init": "Before training", "trained": "After training"}
 
 
@@ -49,21 +28,24 @@ def by_depth(study: Study) -> Figure | None:
     layers = study.layers[study.layers["stage"] == "trained"]
     # Two curves may share a run, whose layers would then stand here twice.
     last = last_hidden(layers.drop_duplicates(["key", "layer"])).drop(columns=["curve", "depth", "seed"])
-    rows = study.runs[["key", "curve", "depth", "test_acc"]].merge(last, on="key", how="left")
-    medians = _medians(rows, "depth", BY_DEPTH)
+    rows = study.runs[["key", "curve", "depth", "test_score"]].merge(last, on="key", how="left")
+    shown = {"test_score": TEST_SCORE} | _shown_in("smoothness")
+    medians, columns = _medians(rows, "depth", shown), math.ceil(math.sqrt(len(shown)))
     title = f"The last hidden layer against depth: {_caption(study)}"
-    figure, grid = sheet(title, 5.9, 3, 3)
+    figure, grid = sheet(title, 0.5 + 1.8 * (height := math.ceil(len(shown) / columns)), height, columns)
     looks, axis = styles(study.curves), DepthAxis.of(study.depths)
-    for ax, measure in zip(grid.flat, BY_DEPTH, strict=True):
+    scores = medians[[name for name in shown if shown[name].scale == "score"]]  # on one scale, to be compared
+    for ax, (column, measure) in zip(grid.flat, shown.items(), strict=False):
         for name, points in study.points.items():
-            y = medians.loc[name, measure]
+            y = medians.loc[name, column].reindex(points["depth"])
             draw_line(ax, axis, looks[name], y.index, y, points["hollow"], size=3.8, spacing=0.06)
         set_depth_axis(ax, axis, ticks=6)
-        accuracies = medians[["test_acc", "probe_acc"]].melt()["value"]  # on one scale, to be compared
-        _scale(ax, measure, accuracies if measure.endswith("_acc") else medians[measure])
-        ax.set_title(TITLES[measure])
-    for ax in grid[-1]:
+        _scale(ax, measure, scores.melt()["value"] if column in scores else medians[column])
+        ax.set_title(_title(measure, study))
+    for ax in grid.flat[len(shown) - columns : len(shown)]:
         ax.set_xlabel("Depth")
+    for ax in grid.flat[len(shown) :]:
+        ax.remove()
     hollow = any(points["hollow"].any() for points in study.points.values())
     legend(figure, curve_entries(looks, study.points), [hollow_key()] * hollow + joined_key(study))
     return figure
@@ -71,7 +53,7 @@ def by_depth(study: Study) -> Figure | None:
 
 @themed()
 def by_layer(study: Study) -> Figure | None:
-    """Each line is one curve's deepest model. Its class scores are left out, being of another width."""
+    """Each line is one curve's deepest model. Its class scores are left out."""
     layers = study.layers
     if layers.empty:
         return None
@@ -79,22 +61,27 @@ def by_layer(study: Study) -> Figure | None:
     layers = layers[layers["layer"] <= layers["key"].map(last_hidden(layers).groupby("key")["layer"].max())]
     if layers["layer"].nunique() < 2:
         return None
-    stages = {stage: _medians(layers[layers["stage"] == stage], "layer", BY_LAYER) for stage in STAGES}
+    shown = _shown_in("layers")
+    stages = {stage: _medians(layers[layers["stage"] == stage], "layer", shown) for stage in STAGES}
     title = f"Inside each curve's deepest model: {_caption(study)}"
-    figure, grid = sheet(title, 6.2, 4, 4)
+    bands = math.ceil(len(shown) / MOST_ACROSS)
+    columns = math.ceil(len(shown) / bands)
+    figure, grid = sheet(title, 0.4 + 2.9 * bands, 2 * bands, columns)
+    pairs = [pair for band in np.split(grid, bands) for pair in band.T]  # one stage over the other
     looks, axis = styles(study.curves), DepthAxis.of(layers["layer"].unique())
-    for index, measure in enumerate(BY_LAYER):
-        pair = grid[2 * (index // 4) :, index % 4][:2]  # one stage over the other
-        pair[0].set_title(TITLES[measure])
+    for pair, (column, measure) in zip(pairs, shown.items(), strict=False):
+        pair[0].set_title(_title(measure, study))
         pair[0].tick_params(labelbottom=False)
         pair[1].set_xlabel("Layer")
         for ax, medians in zip(pair, stages.values(), strict=True):
             for name in medians.index.unique("curve"):
-                y = medians.loc[name, measure]
+                y = medians.loc[name, column]
                 draw_line(ax, axis, looks[name], y.index, y, size=3.4, spacing=0.14)
             set_depth_axis(ax, axis, ticks=5)
-            _scale(ax, measure, pd.concat([each[measure] for each in stages.values()]))
-    for ax, stage in zip(grid[:, 0], 2 * list(STAGES.values()), strict=True):
+            _scale(ax, measure, pd.concat([each[column] for each in stages.values()]))
+    for ax in np.ravel(pairs[len(shown) :]):
+        ax.remove()
+    for ax, stage in zip(grid[:, 0], bands * list(STAGES.values()), strict=True):
         ax.set_ylabel(stage)
     deepest = layers.groupby("curve")["depth"].max()
     names = [name for name in study.points if name in deepest]
@@ -103,33 +90,42 @@ def by_layer(study: Study) -> Figure | None:
     return figure
 
 
+def _shown_in(figure: str) -> dict[str, Measure]:
+    return {name: measure for name, measure in MEASURES.items() if figure in measure.figures}
+
+
+def _title(measure: Measure, study: Study) -> str:
+    unit = {"score": f" {study.metric.label} (%)", "share": " (%)"}
+    return measure.title + unit.get(measure.scale, "")
+
+
 def _caption(study: Study) -> str:
     """It counts the seeds whose layers are on file, which a trimmed results folder has fewer of."""
     seeds = study.layers["seed"].nunique()
     return f"{study.dataset}, {study.split} split, " + (f"median of {seeds} seeds" if seeds > 1 else "1 seed")
 
 
-def _medians(rows: pd.DataFrame, along: str, measures: list[str]) -> pd.DataFrame:
+def _medians(rows: pd.DataFrame, along: str, measures: dict[str, Measure]) -> pd.DataFrame:
     """Medians over seeds, since a dead seed differs from a live one by orders of magnitude."""
-    values = rows.reindex(columns=measures).astype(float).replace([np.inf, -np.inf], np.nan)
-    values *= [100 if measure in PERCENT else 1 for measure in measures]
+    values = rows.reindex(columns=list(measures)).astype(float).replace([np.inf, -np.inf], np.nan)
+    values *= [100 if measure.scale in ("score", "share") else 1 for measure in measures.values()]
     return values.groupby([rows["curve"], rows[along]]).median()
 
 
-def _scale(ax: Axes, measure: str, values: pd.Series) -> None:
+def _scale(ax: Axes, measure: Measure, values: pd.Series) -> None:
     """A log axis for a measure that spans decades. Otherwise 0, which is the collapse, stays in view."""
     positive = values[values > 0]
     if values.isna().all():
         ax.text(0.5, 0.5, "not defined", transform=ax.transAxes, ha="center", va="center")
         ax.set_yticks([])
-    elif measure in UNBOUNDED and positive.max() > 100 * positive.min():
+    elif measure.scale == "log" and positive.max() > 100 * positive.min():
         ax.set_yscale("log", nonpositive="mask")
         ax.set_ylim(positive.min() / 2, positive.max() * 2)
         ax.yaxis.set_major_locator(LogLocator(numticks=5))
         ax.yaxis.set_minor_locator(NullLocator())
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     else:
-        low, high = values.min() if measure.endswith("_acc") else 0, values.max()
+        low, high = values.min() if measure.scale == "score" else min(0, values.min()), values.max()
         margin = 0.06 * (high - low) or 1
         ax.set_ylim(low - margin, high + margin)
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -14,8 +14,9 @@ from matplotlib.ticker import MaxNLocator
 
 from bench.analysis.figures.canvas import INK, WIDTH, Entry, label
 from bench.analysis.figures.lines import draw_line, draw_markers, hollow_key, set_depth_axis
-from bench.analysis.study import Curve, Study
+from bench.analysis.study import Study
 from bench.analysis.styles import DepthAxis, Style
+from bench.suite import Curve
 
 BARS_UP_TO = 10  # depths; more would crowd error bars, so they get bands
 SEED: dict[str, Any] = {"linestyle": "none", "marker": ".", "markersize": 4.5, "markeredgewidth": 0}
@@ -30,7 +31,7 @@ class ScorePanels:
 
     study: Study
     looks: Mapping[str, Style]
-    score: str = "test_acc"
+    score: str = "test_score"
     size: float = 5.0
     keys: dict[str, Entry] = field(default_factory=dict)
     shown: list[float] = field(default_factory=list)  # the heights that the y axis must hold
@@ -94,13 +95,14 @@ class ScorePanels:
                 alpha = 0.16 if points["n"].median() > 3 else 0.06  # or few seeds' bands bury the lines
                 ax.fill_between(x, low, high, color=colour, alpha=alpha, linewidth=0)
                 handle = Patch(color=INK, alpha=alpha, linewidth=0)
-            self.keys["interval"] = handle, "95% Student-t interval of the mean"
+            over = ", over initial weights only" * self.study.sampling.shares_one_split
+            self.keys[f"interval{over}"] = handle, f"95% interval of the mean{over}"
         if points["hollow"].any():
             self.keys["hollow"] = hollow_key()
         if self.score.startswith("test"):
             self._seeds(ax, curve, pd.Series(x, index=points["depth"]))
-        if self.score == "test_acc" and curve.published:
-            theirs = 100 * points["depth"].map(curve.published).astype(float)
+        if self.score == "test_score" and curve.published:
+            theirs = 100 * points["depth"].map(curve.published_at).astype(float)
             ax.plot(x, theirs, color=colour, **PUBLISHED)
             self.shown += list(theirs)
             self.keys["published"] = Line2D([], [], color=INK, **PUBLISHED), "published figure"

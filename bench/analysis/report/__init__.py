@@ -1,0 +1,1 @@
+"""The results in words: tables, findings, the page and the terminal's text."""

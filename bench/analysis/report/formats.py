@@ -1,0 +1,114 @@
+"""A table as terminal text, Markdown or LaTeX. Whatever a cell holds stays text."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bench.analysis.report.tables import Cell, Table
+
+WIDTH = 110  # characters
+PAGE_ROWS = 40
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: "{" + character + "}" for character in "[]*"}  # \\ and the rules take these as options
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "×": r"$\times$"}
+    | {"†": r"$\dagger$", "‡": r"$\ddagger$", "§": r"$\S$", "¶": r"$\P$"}
+)
+
+
+def one_line(text: str) -> str:
+    """Line breaks and control codes become spaces, so that a name cannot end a row or drive a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    return textwrap.fill(one_line(text), WIDTH, initial_indent=indent, subsequent_indent=indent)
+
+
+def as_text(table: Table) -> str:
+    blocks = []
+    for part in _narrow_parts(table):
+        rows = [[Cell(name) for name in part.header], *part.rows]
+        columns = [
+            _aligned(cells, index in part.prose) for index, cells in enumerate(zip(*rows, strict=True))
+        ]
+        blocks.append("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
+    note = table.note.replace("Bold:", "*")
+    return "\n".join([paragraph(table.title), "\n\n".join(blocks), paragraph(note)])
+
+
+def as_markdown(table: Table) -> str:
+    def text(raw: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", one_line(raw))
+
+    def cell(cell: Cell) -> str:
+        return (f"**{text(cell.text)}**" if cell.bold else text(cell.text)) + cell.marks
+
+    rule = [":--" if index in table.prose else "--:" for index in range(len(table.header))]
+    rows = [map(text, table.header), rule, *(map(cell, row) for row in table.rows)]
+    body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return f"## {text(table.title)}\n\n{body}\n\n{text(table.note)}\n"
+
+
+def as_latex(table: Table) -> str:
+    """One float for each part that fits a page. Needs the packages booktabs and graphicx."""
+
+    def text(raw: str) -> str:
+        return one_line(raw).translate(_LATEX)
+
+    def cell(cell: Cell) -> str:
+        body = re.sub(r"-(?=\d+\.\d( |$))", "$-$", text(cell.text))
+        marks = rf"\textsuperscript{{{text(cell.marks)}}}" if cell.marks else ""
+        return (rf"\textbf{{{body}}}" if cell.bold else body) + marks
+
+    floats: list[str] = []
+    for part in _narrow_parts(table):
+        alignment = "".join("l" if index in part.prose else "r" for index in range(len(part.header)))
+        for start in range(0, len(part.rows), PAGE_ROWS):
+            lines = [
+                r"\begin{table}[htbp]\centering\small",
+                rf"\caption{{{text(table.title)}. {'Continued.' if floats else text(table.note)}}}\smallskip",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                rf"\begin{{tabular}}{{{alignment}}}",
+                r"\toprule",
+                " & ".join(map(text, part.header)) + r" \\",
+                r"\midrule",
+                *("{}" + " & ".join(map(cell, row)) + r" \\" for row in part.rows[start : start + PAGE_ROWS]),
+                r"\bottomrule",
+                r"\end{tabular}}",
+                r"\end{table}",
+            ]
+            floats.append("\n".join(lines) + "\n")
+    return "\n".join(floats)
+
+
+def _aligned(cells: tuple[Cell, ...], left: bool) -> list[str]:
+    """A column at one width, with the marks hanging to the right of the numbers."""
+    marks = ["*" * cell.bold + cell.marks for cell in cells]
+    width, hang = max(len(cell.text) for cell in cells), max(map(len, marks))
+    return [
+        f"{one_line(cell.text):{'<' if left else '>'}{width}}{mark:<{hang}}"
+        for cell, mark in zip(cells, marks, strict=True)
+    ]
+
+
+def _narrow_parts(table: Table) -> Iterator[Table]:
+    """A grid that is too wide, cut into several that each repeat the first column. Others stay whole."""
+    if table.prose != (0,):
+        yield table
+        return
+    widths = [
+        3 + max(len(name), *(len(row[index].text + row[index].marks) for row in table.rows))
+        for index, name in enumerate(table.header)
+    ]
+    parts = [[0]]
+    for index in range(1, len(widths)):
+        if len(parts[-1]) > 1 and sum(widths[i] for i in [*parts[-1], index]) > WIDTH:
+            parts.append([0])
+        parts[-1].append(index)
+    for part in parts:
+        rows = [[row[index] for index in part] for row in table.rows]
+        yield replace(table, header=[table.header[index] for index in part], rows=rows)

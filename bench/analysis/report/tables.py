@@ -1,0 +1,158 @@
+"""The report's tables, as plain text in cells. `formats` and the page lay them out."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bench.analysis.report import comparisons
+from bench.analysis.statistics.intervals import Estimate
+from bench.analysis.study import Study
+from bench.catalogue.metrics import FIXED_COLUMNS, METRICS
+
+TIES = "A tie is a difference that chance could explain, given how many this table holds (Holm)."
+MARKS = {
+    "†": "most seeds did not fit their training data",
+    "‡": "some seeds, at most half, did not fit",
+    "§": "some seeds diverged, and are counted",
+    "¶": "some runs crashed, and their seeds are left out",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    bold: bool = False
+    marks: str = ""  # keys of MARKS
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[Cell]]
+    note: str
+    prose: tuple[int, ...] = (0,)  # the columns of words, which align left
+
+
+def tables(study: Study, baseline: str) -> list[Table]:
+    """Every table that has something to show."""
+    candidates = [
+        published_table(study),
+        choice_table(study, baseline),
+        score_table(study),
+        difference_table(study, baseline),
+        *other_score_tables(study, ["test_acc", "test_auc", "test_f1"]),
+    ]
+    return [table for table in candidates if table.rows]
+
+
+def other_score_tables(study: Study, columns: list[str]) -> list[Table]:
+    """Of those columns that do not repeat the study's own metric."""
+    return [score_table(study, name) for name in columns if FIXED_COLUMNS[name] != study.facts["metric"]]
+
+
+def score_table(study: Study, name: str = "test_score") -> Table:
+    cells = {}
+    seeds = study.cells["n"].max()
+    for curve, rows in study.cells.groupby("curve", sort=False):
+        best = rows["val_score_mean"].idxmax() if rows["val_score_mean"].count() > 1 else None
+        for index, row in rows.iterrows():
+            score = comparisons.score(row, name)
+            marked = (2 * row["untrained"] > row["n"], 0 < 2 * row["untrained"] <= row["n"])
+            marks = zip(MARKS, (*marked, row["diverged"], row["failed"]), strict=True)
+            if not math.isnan(score.mean) or (row["failed"] and name == "test_score"):
+                text = _with_count(score.percent(), score, seeds) if score.n else "none"
+                cells[curve, row["depth"]] = Cell(text, index == best, "".join(m for m, on in marks if on))
+    notes = [study.sampling.note()]
+    if any(cell.bold for cell in cells.values()):
+        notes.append(f"Bold: the depth of each curve with the best mean validation {study.metric.label}.")
+    notes += [
+        f"{mark} {text}." for mark, text in MARKS.items() if any(mark in c.marks for c in cells.values())
+    ]
+    metric = METRICS[FIXED_COLUMNS[name]] if name in FIXED_COLUMNS else study.metric
+    return _grid(f"Test {metric.label} (%): {study.caption}", study, cells, " ".join(notes))
+
+
+def difference_table(study: Study, baseline: str) -> Table:
+    seeds = study.cells["n"].max()
+    differences = comparisons.differences_by_depth(study, baseline)
+    cells = {cell: _difference(difference, seeds) for cell, difference in differences.items()}
+    title = f"Test {study.metric.label} minus that of {baseline} at the same depth (points): {study.caption}"
+    note = f"Paired by seed. {study.sampling.note()}" + f" {TIES}" * int(seeds > 1)
+    return _grid(title, study, cells, note)
+
+
+def choice_table(study: Study, baseline: str) -> Table:
+    profiles = comparisons.profiles(study)
+    seeds = study.cells["n"].max()
+    differences = comparisons.differences_at_best(study, baseline)
+    best = max((profile.validation for profile in profiles), default=None)
+    rows = []
+    for profile in profiles:
+        chosen, kept = profile.chosen, profile.at_deepest
+        difference = differences.get(profile.curve)
+        row = {
+            "curve": Cell(profile.curve),
+            "chosen depths": Cell(_tally(profile.chosen_depths)),
+            "test (%)": Cell(
+                _with_count(chosen.percent(), chosen, seeds), len(profiles) > 1 and profile.validation == best
+            ),
+            f"minus {baseline}": _difference(difference, seeds) if difference else Cell(""),
+            "holds to": Cell(str(profile.holds_to)),
+            "kept": Cell(f"{kept.mean / chosen.mean:.0%} at {profile.deepest}" if chosen.mean else ""),
+            "parameters": Cell(f"{profile.parameters:,.0f}"),
+            "seconds": Cell(f"{profile.seconds:.1f}"),
+        }
+        rows.append(row)
+    header = [column for column in (rows[0] if rows else ()) if any(row[column].text for row in rows)]
+    note = (
+        "Each seed's validation set chooses a depth; ×3 means that three seeds chose it. Bold: the best by "
+        f"validation. Holds to: the deepest depth within {100 * comparisons.TOLERANCE:g} points of the "
+        f"curve's best mean validation {study.metric.label}. Kept: test {study.metric.label} at the greatest "
+        "depth, as a share of that at the chosen depths. Parameters and seconds are means over the chosen "
+        f"runs. {study.sampling.note()}"
+    ) + f" {TIES}" * int(seeds > 1 and bool(differences))
+    body = [[row[column] for column in header] for row in rows]
+    return Table(f"The depth that validation chose: {study.caption}", header, body, note, prose=(0, 1))
+
+
+def published_table(study: Study) -> Table:
+    rows = []
+    for each in comparisons.reproductions(study):
+        ours, theirs, gap = each.ours.percent(), f"{100 * each.theirs:.1f}", f"{100 * each.difference:+z.1f}"
+        rows.append((each.curve.name, each.depth, ours, each.ours.n, theirs, gap, each.curve.source))
+    return Table(
+        f"Test {study.metric.label} (%) against published figures: {study.caption}",
+        ["curve", "depth", "ours", "n", "theirs", "difference", "source"],
+        [[Cell(str(value)) for value in row] for row in rows],
+        study.sampling.note(),
+        prose=(0, 6),
+    )
+
+
+def _grid(title: str, study: Study, cells: Mapping[tuple[str, int], Cell], note: str) -> Table:
+    """Cells by curve and depth. Depths run across while they are few, as in papers, else down."""
+    curves = [curve.name for curve in study.curves if any(name == curve.name for name, _ in cells)]
+    depths = sorted({depth for _, depth in cells})
+    blank = Cell("")
+    if len(depths) <= max(len(curves), 6):
+        rows = [[Cell(curve), *(cells.get((curve, d), blank) for d in depths)] for curve in curves]
+        return Table(title, ["curve", *(f"depth {depth}" for depth in depths)], rows, note)
+    rows = [[Cell(str(d)), *(cells.get((curve, d), blank) for curve in curves)] for d in depths]
+    return Table(title, ["depth", *curves], rows, note)
+
+
+def _difference(difference: Estimate, seeds: int) -> Cell:
+    tie = "tie: " if difference.verdict == "tie" else ""
+    return Cell(_with_count(tie + difference.percent("+"), difference, seeds))
+
+
+def _with_count(text: str, score: Estimate, seeds: int) -> str:
+    return text if score.n == seeds else f"{text} (n={score.n})"
+
+
+def _tally(counts: Mapping[int, int]) -> str:
+    """'2×7, 3×3' while that is short, else the range."""
+    if len(counts) > 4:
+        return f"{min(counts)} to {max(counts)}"
+    return ", ".join(f"{depth}×{count}" if count > 1 else str(depth) for depth, count in counts.items())

@@ -1,0 +1,1 @@
+"""Choices by validation, and means with their intervals."""

@@ -1,0 +1,139 @@
+"""Names such as `gcn+residual`: what they are made of, and which settings apply to them."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from bench.catalogue.models import BLOCK_SLOTS, MODELS, PLUGIN, Model
+from bench.catalogue.parts import PARTS, SINGLE_SLOTS, USUAL_ORDER, Look, Part, Remedy
+from bench.catalogue.settings import GRAPH_RECIPE, READOUT_LAYERS, TRAINING, WHOLE_GRAPHS, Settings
+from bench.catalogue.transforms import TRANSFORMS, Transform
+from bench.errors import InputError, unknown
+
+REMEDIES: dict[str, Remedy] = {**PARTS, **TRANSFORMS}
+
+_OWNERS: list[Model | Remedy] = [*MODELS.values(), *REMEDIES.values(), PLUGIN]
+SETTINGS = {
+    setting.name: setting
+    for declared in (TRAINING, *(owner.settings for owner in _OWNERS), WHOLE_GRAPHS)
+    for setting in declared
+}
+
+
+@dataclass(frozen=True)
+class ModelName:
+    """A parsed name. `str()` gives its one spelling, so that equal models share their keys."""
+
+    base: str
+    remedies: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if self.base == "gcn" and "jk" in self.remedies:
+            return "+".join(["jk", *(remedy for remedy in self.remedies if remedy != "jk")])
+        return "+".join([self.base, *self.remedies])
+
+    @property
+    def is_plugin(self) -> bool:
+        return ":" in self.base
+
+    @property
+    def entry(self) -> Model:
+        return PLUGIN if self.is_plugin else MODELS[self.base]
+
+    @property
+    def parts(self) -> list[Part]:
+        return [PARTS[name] for name in self.remedies if name in PARTS]
+
+    @property
+    def transforms(self) -> list[Transform]:
+        return [TRANSFORMS[name] for name in self.remedies if name in TRANSFORMS]
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """The steps of a hidden block."""
+        return next((part.order for part in self.parts if part.order), USUAL_ORDER)
+
+    @property
+    def joins_layers(self) -> bool:
+        return self.entry.joins_layers or bool(self.filling("join"))
+
+    @property
+    def batch_statistics(self) -> bool:
+        return self.entry.batch_statistics or any(part.batch_statistics for part in self.parts)
+
+    @property
+    def look(self) -> Look | None:
+        """The colour and marker that are kept for this name, if any are."""
+        if str(self) in MODELS:
+            return MODELS[str(self)].look
+        return REMEDIES[self.remedies[0]].look if self.base == "gcn" and len(self.remedies) == 1 else None
+
+    def ends_in_scores(self, task: str) -> bool:
+        """Whether it is a stack whose last block gives the class scores, so that no decoder follows."""
+        return self.entry.slots >= BLOCK_SLOTS and task == "node" and not self.joins_layers
+
+    def filling(self, *slots: str) -> list[str]:
+        """The remedies that go into these slots."""
+        return [name for name in self.remedies if REMEDIES[name].slot in slots]
+
+    def defaults(self, task: str) -> Settings:
+        """Every setting that applies, at its default."""
+        declared = [*TRAINING, *self.entry.settings, *(WHOLE_GRAPHS if task == "graph" else ())]
+        declared += [setting for remedy in self.remedies for setting in REMEDIES[remedy].settings]
+        names = {setting.name for setting in declared} - {READOUT_LAYERS.name if self.joins_layers else None}
+        recipe = self.entry.defaults | (GRAPH_RECIPE if task == "graph" else {})
+        return {name: recipe.get(name, SETTINGS[name].default) for name in SETTINGS if name in names}
+
+    def changed(self, settings: Settings) -> Settings:
+        """The settings that are not at their neutral values."""
+        return {
+            name: value
+            for name, value in settings.items()
+            if value != self.entry.defaults.get(name, SETTINGS[name].default)
+        }
+
+
+@cache
+def parse(name: str) -> ModelName:
+    """Read `base+remedy+...`, where the base is built in, `FILE.py:Name` or `module:Name`."""
+    place, colon, rest = name.strip().rpartition(":")
+    base, *remedies = rest.split("+")
+    base = place + colon + base if colon else base.lower()
+    remedies = [remedy.lower() for remedy in remedies]
+    if not (base in MODELS or re.fullmatch(r".+:\w+", base)):
+        raise unknown("model", base, [*MODELS, "FILE.py:Name", "module:Name"])
+    if base == "jk":
+        base, remedies = "gcn", ["jk", *remedies]
+    _check_each(name, ModelName(base).entry, remedies)
+    parsed = ModelName(base, tuple(remedy for remedy in REMEDIES if remedy in remedies))
+    _check_together(name, parsed)
+    return parsed
+
+
+def checked(name: str, value: Any) -> Any:
+    """The value as the setting of that name takes it."""
+    if name not in SETTINGS:
+        raise unknown("setting", name, SETTINGS)
+    return SETTINGS[name].checked(value)
+
+
+def _check_each(name: str, model: Model, remedies: list[str]) -> None:
+    for remedy in remedies:
+        if remedy not in REMEDIES:
+            raise unknown("remedy", remedy, REMEDIES)
+        if remedies.count(remedy) > 1:
+            raise InputError(f"{name} has +{remedy} twice")
+        if (slot := REMEDIES[remedy].slot) not in model.slots:
+            why = ", which cannot use edge weights" if slot == "diffusion" and not model.uses_weights else ""
+            allowed = ", ".join(f"+{other}" for other in REMEDIES if REMEDIES[other].slot in model.slots)
+            raise InputError(
+                f"{name}: +{remedy} makes no sense for this model{why}; it takes {allowed or 'no remedy'}"
+            )
+
+
+def _check_together(name: str, parsed: ModelName) -> None:
+    reordering = [remedy for remedy in parsed.remedies if remedy in PARTS and PARTS[remedy].order]
+    for rivals in (*map(parsed.filling, SINGLE_SLOTS), reordering):
+        if len(rivals) > 1:
+            raise InputError(f"{name}: choose only one of {', '.join(sorted(rivals))}")

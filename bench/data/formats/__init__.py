@@ -1,0 +1,1 @@
+"""Users' files and objects. Each reader gives the keyword arguments of `from_arrays`."""

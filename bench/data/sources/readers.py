@@ -1,0 +1,52 @@
+"""The raw files of the public single graphs, parsed by PyG into the keyword arguments of `from_arrays`."""
+
+import io
+import shutil
+import tempfile
+import warnings
+from contextlib import redirect_stderr
+from pathlib import Path
+
+from bench.data.cache import Arrays
+from bench.data.features import compact
+from bench.data.formats.npz import read_npz
+from bench.data.formats.pyg import arrays_of
+
+# In the order of Planetoid's class numbers. The files have no names; the class sizes identify them.
+_CORA_CLASSES = [
+    "Theory",
+    "Reinforcement_Learning",
+    "Genetic_Algorithms",
+    "Neural_Networks",
+    "Probabilistic_Methods",
+    "Case_Based",
+    "Rule_Learning",
+]
+
+
+def read_planetoid(raw: Path, name: str) -> Arrays:
+    """Unpickles the files, so their digests must have been checked."""
+    from torch_geometric.io import read_planetoid_data
+
+    with warnings.catch_warnings(action="ignore"):  # the pickles name modules that have since moved
+        arrays = arrays_of(read_planetoid_data(str(raw), name))
+    # PyG fills the gaps in CiteSeer's numbering with 15 empty nodes of a made-up class.
+    arrays["labels"][~arrays["features"].any(axis=1)] = -1
+    arrays["features"] = compact(arrays["features"])
+    return arrays | ({"class_names": _CORA_CLASSES} if name == "Cora" else {})
+
+
+def read_geom_gcn(raw: Path, name: str) -> Arrays:
+    from torch_geometric.datasets import Actor, WebKB
+
+    # These classes write beside the raw files and announce it, so they work on a copy, unheard.
+    with tempfile.TemporaryDirectory() as root, redirect_stderr(io.StringIO()):
+        (copy := Path(root, name, "raw")).mkdir(parents=True)
+        for file in filter(Path.is_file, raw.iterdir()):
+            shutil.copyfile(file, copy / file.name)
+        arrays = arrays_of((Actor(str(copy.parent)) if name == "Actor" else WebKB(root, name))[0])
+    return arrays | {"features": compact(arrays["features"])}
+
+
+def read_yandex(raw: Path, name: str) -> Arrays:
+    return read_npz(raw / f"{name}.npz")

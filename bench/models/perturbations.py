@@ -1,0 +1,24 @@
+"""Random changes to the graph, drawn anew for each training pass.
+
+Each is built as `Name(design)`, and called with a graph to give another.
+"""
+
+import torch
+
+from bench.models.graph import Graph
+from bench.models.network import Design
+
+
+class DropEdge:
+    """An edge goes in both directions at once, and loops stay (Rong et al. 2020)."""
+
+    def __init__(self, design: Design) -> None:
+        self.rate = design["edge_dropout"]
+
+    def __call__(self, graph: Graph) -> Graph:
+        draws = torch.rand_like(graph.weights.values)
+        if not graph.normalised:
+            draws = (
+                draws + draws.index_select(0, graph.weights.order)
+            ).frac()  # symmetric, and still uniform
+        return graph.reweighted(graph.loops | (draws >= self.rate))

@@ -1,0 +1,76 @@
+"""Rough estimates of a run's time and memory, for planning. They need no torch."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from scipy.sparse import issparse
+
+from bench.catalogue.names import parse
+from bench.catalogue.settings import FUSED_ACTIVATIONS
+from bench.data import Dataset
+from bench.suite import Run
+
+PROCESS = 450 * 2**20  # Python with torch and Numba, before any data
+_PATIENCES = 6  # a run that stops early lasts about so many times its patience
+
+
+@dataclass(frozen=True)
+class _Sizes:
+    nodes: int
+    entries: int  # of the propagation matrix
+    channels: int  # of the features
+    features: int  # their stored values
+    hidden: int
+    classes: int
+    width: int  # of what is propagated
+
+    @classmethod
+    def of(cls, run: Run, dataset: Dataset) -> Self:
+        name, (nodes, channels), classes = parse(run.model), dataset.features.shape, len(dataset.classes)
+        degree = dataset.adjacency.nnz / nodes + 1
+        for transform in name.transforms:
+            degree = min(nodes, transform.degree(degree, run.settings))
+        dense = name.entry.cost.dense_features or run.settings["features"] == "standard"
+        features = dataset.features.size if issparse(dataset.features) and not dense else nodes * channels
+        hidden = run.settings.get("hidden", classes)
+        width = {"hidden": hidden, "classes": classes, "features": channels}[name.entry.cost.width]
+        return cls(nodes, int(nodes * degree), channels, features, hidden, classes, width)
+
+
+def seconds(run: Run, dataset: Dataset) -> float:
+    """On one core of the machine in docs/performance.md."""
+    cost, size, settings = parse(run.model).entry.cost, _Sizes.of(run, dataset), run.settings
+    epochs = min(settings["epochs"], _PATIENCES * settings["patience"] or settings["epochs"])
+    if cost.width == "features":  # they are propagated once, and not in each epoch
+        return (epochs * 1e-9 + run.depth * 1e-8) * size.features
+    steps = 1 if dataset.task == "node" else 1 + len(dataset.labels) / settings["batch_size"]
+    layer = 4e-11 * size.nodes * size.width * (size.width + 16) + 1.2e-10 * size.entries * size.width
+    first = (3e-10 if cost.dense_features else 1e-10) * size.features * size.hidden
+    last = 4e-11 * len(dataset.labels) * size.classes * (size.hidden + 100)
+    return epochs * (first + last + 5e-4 * steps + (run.depth - 0.9) * cost.time * (layer + 3e-5 * steps))
+
+
+def memory(run: Run, dataset: Dataset) -> int:
+    """The worker's peak, in bytes. Measuring takes the whole data set at once, also a set of graphs.
+
+    The factors are fitted to measured peaks, which include the gaps that the allocator leaves.
+    """
+    name, size, settings = parse(run.model), _Sizes.of(run, dataset), run.settings
+    cost, stacked = name.entry.cost, name.entry.cost.width == "hidden"
+    layers = run.depth - (name.ends_in_scores(run.task) and not name.is_plugin)  # the hidden ones
+    width = size.width if layers else size.classes
+
+    states = cost.states + sum(part.states for part in name.parts)
+    states += 2 * (settings.get("activation", "relu") not in FUSED_ACTIVATIONS)
+    kept = layers * (states * size.nodes + cost.messages * size.entries) * width
+    kept += run.depth * size.entries * settings.get("heads", 0)
+    scores = len(dataset.labels) * size.classes
+    measuring = 13 * max(size.nodes * width, scores) + 2 * min(size.nodes * width, scores)
+    encoder = 0 if stacked else 6 * size.nodes * settings.get("hidden", 0)
+    clusters = settings.get("clusters", 0)
+    pooled = clusters * (14 * size.nodes + 12 * (size.nodes / 32 + len(dataset.labels)) * (clusters + width))
+    first = width if stacked else size.hidden
+    weights = (size.channels + size.classes) * first + stacked * (run.depth - 1) * width**2
+    return PROCESS + int(
+        4 * (kept + measuring + encoder + pooled + 32 * size.entries + 5 * size.features + 14 * weights)
+    )
