@@ -23,6 +23,8 @@ speed: install
 
 # Runs what is missing of every suite, then copies the part that we commit.
 reference: $(SUITES:%=reference-%)
+	$(BIN)/python tools/draw_keeps_and_gains.py
+	$(BIN)/python tools/check_diagnosis.py cora citeseer pubmed photo actor blocks > results/reference/planted.csv
 
 reference-depth: ARGS += --seeds 10
 reference-%: install

@@ -25,7 +25,10 @@ def sections() -> Iterator[tuple[str, dict[str, str]]]:
     yield "Remedies (as in gcn+residual)", {f"+{name}": remedy.help for name, remedy in REMEDIES.items()}
     families: dict[str, list[str]] = {}
     for name, source in SOURCES.items():
-        families.setdefault(source.download.family if source.download else "others", []).append(name)
+        families.setdefault(
+            source.download.family if source.download else "generated" if source.least_distance else "others",
+            [],
+        ).append(name)
     own_data = {"two tables": "--nodes FILE --edges FILE"}
     yield "Data sets (--dataset)", {family: ", ".join(names) for family, names in families.items()} | own_data
     yield "Splits (--split)", SPLITS

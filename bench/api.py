@@ -36,6 +36,7 @@ def sweep(
     scheduler: str | None = None,
     data_dir: str | Path | None = None,
     out: str | Path | None = None,
+    explain: bool = False,
     add: bool = False,
     baseline: str | None = None,
     time_limit: float | None = None,
@@ -54,7 +55,7 @@ def sweep(
     )
     names, classes = (None, {}) if models is None else _named(models)
     asked = {"models": names, "depths": depths, "seeds": seeds, "dataset": dataset, "split": split}
-    chosen = load(suite, **asked, settings=settings, data_dir=options.data_dir)
+    chosen = load(suite, **asked, settings=settings, explain=explain, data_dir=options.data_dir)
     notes: list[str] = []
 
     def say(message: str) -> None:
@@ -64,7 +65,9 @@ def sweep(
 
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
-        call = _call(suite=str(suite), **asked, **settings, add=add or None, baseline=baseline)
+        call = _call(
+            suite=str(suite), **asked, **settings, explain=explain or None, add=add or None, baseline=baseline
+        )
         run = Sweep(chosen, root, options, call, say, classes)
         store.writable(run.plots)
         with closing(Progress(run.todo if verbose else [])) as progress, closing(run.run()) as finished:
@@ -94,7 +97,8 @@ def train(
     options = Options(device=device, data_dir=Path(data_dir) if data_dir else None)
     names, classes = _named(model)
     asked = {"models": names, "depths": depth, "seeds": seed + 1, "dataset": dataset, "split": split}
-    plan = make_plan(load(suite, **asked, settings=settings, data_dir=options.data_dir), options, classes)
+    chosen = load(suite, **asked, settings=settings, data_dir=options.data_dir)
+    plan = make_plan(replace(chosen, explain=False), options, classes)
     jobs = [job for job in plan.jobs if job.run.seed == seed]
     if len(jobs) != 1:
         raise InputError(f"train makes one run, and this is {len(jobs)}: give one value each, or use sweep")

@@ -29,6 +29,7 @@ def parser() -> argparse.ArgumentParser:
     add("--models", metavar="LIST", help="such as appnp,gcn+residual,FILE.py:Name")
     add("--depths", metavar="LIST", help="such as 1-32 or 2,4,8")
     add("--seeds", type=int, metavar="N", help="use seeds 0 to N-1")
+    add("--explain", action="store_true", help="add the controls that show why a model loses with depth")
 
     add = parser.add_argument_group("data").add_argument
     add("--dataset", metavar="NAME", help="a name, FILE.npz or FILE.py:function; or several, as in a,b")
@@ -82,6 +83,7 @@ def main(arguments: list[str]) -> int:
         depths=args.depths,
         seeds=args.seeds,
         settings=_settings(args),
+        explain=args.explain,
         data_dir=args.data_dir,
     )
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from bench import suite
@@ -49,3 +50,28 @@ def test_every_link_leads_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_additions_of_the_architecture_page_work(tmp_path):
+    for folder in ("bench", "suites"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    for table, name, code in re.findall(r'```python title="(?:(\w+) in )?(.+?)"\n(.*?)```', text, re.DOTALL):
+        source, opening = (tmp_path / name).read_text(encoding="utf-8"), f"\n{table} = {{\n"
+        changed = source.replace(opening, opening + code) if table else source + code
+        (tmp_path / name).write_text(changed, encoding="utf-8")
+    words = shlex.split(blocks("docs/architecture.md", "sh")[0])
+    done = subprocess.run(
+        [sys.executable, *words[1:], "--jobs", "1"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+    runs, layers = (pd.read_csv(tmp_path / f"results/depth/{name}.csv") for name in ("runs", "layers"))
+    assert runs[["model", "stay", "metric"]].drop_duplicates().values.tolist() == [["lazy", 0.25, "top_two"]]
+    assert (runs["test_score"] > runs["test_acc"]).all() and "Test top-2 accuracy" in done.stdout
+    assert layers["active_share"].between(0.01, 0.99).all()
+
+
+def test_the_code_of_the_page_on_depth_runs():
+    exec(blocks("docs/depth.md", "python")[0], names := {})
+    assert 0.5 < names["hops"] < 4

@@ -7,10 +7,18 @@ from pathlib import Path
 
 from bench import analysis, store
 from bench.analysis.statistics.selection import CELL
+from bench.analysis.study import studies
 
 # All figures of all suites would take the committed results past 10 MB.
-SCORES = ["*-accuracy.png", "*-curves.png", "*-wl.png", "overview.png"]
-FIGURES = {"depth": ["*.png", "report.html"], "causes": ["*.png"], "datasets": SCORES}
+SCORES = ["*-accuracy.png", "*-curves.png", "*-wl.png", "*-causes.png", "overview.png"]
+FIGURES = {
+    "depth": ["*.png", "report.html"],
+    "causes": ["*.png"],
+    "datasets": SCORES,
+    "transfer": ["overview.png"],
+    "relay": [*SCORES, "*-hops.png"],
+    "survival": SCORES,
+}
 
 
 def measured_keys(results: store.Results) -> set[str]:
@@ -19,7 +27,8 @@ def measured_keys(results: store.Results) -> set[str]:
     first = set(runs["key"][runs["seed"] == 0])
     whole = analysis.summarise(results)
     trimmed = analysis.summarise(replace(results, layers=layers[layers["key"].isin(first)]))
-    return first | set(runs.merge(whole.loc[whole["diagnosis"] != trimmed["diagnosis"], CELL])["key"])
+    differing = whole.loc[whole["diagnosis"] != trimmed["diagnosis"], CELL]
+    return first.union(*(study.attempts.merge(differing)["key"] for study in studies(results)))
 
 
 def keep(suite: str) -> None:
@@ -30,7 +39,10 @@ def keep(suite: str) -> None:
         each.mkdir(parents=True)
 
     results = store.read(folder)
-    for name, keys in (("runs.csv", set(results.runs["key"])), ("layers.csv", measured_keys(results))):
+    every = set(results.runs["key"])
+    for name, keys in {"runs.csv": every, "hops.csv": every, "layers.csv": measured_keys(results)}.items():
+        if not (folder / name).exists():
+            continue
         header, *lines = (folder / name).read_text(encoding="utf-8").splitlines(keepends=True)
         rows = [line for line in lines if line.partition(",")[0] in keys]
         (kept_results / name).write_text("".join([header, *rows]), encoding="utf-8")

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from bench.analysis.diagnosis import fits
+from bench.analysis.diagnosis import fits, last_hidden
 from bench.analysis.statistics.intervals import Sampling
 from bench.analysis.statistics.selection import CELL, choose_depths, choose_settings
 from bench.catalogue.metrics import METRICS, Metric
@@ -19,7 +19,8 @@ from bench.suite import Curve
 SCORES = ("test_score", "train_score", "val_score")
 FIXED_SCORES = ("test_acc", "train_acc", "val_acc", "test_f1", "test_auc")
 COUNTS = ("untrained", "diverged", "failed", "incomplete")
-COSTS = ("parameters", "seconds")
+MEANS = ("parameters", "seconds")
+SERIES_FACTS = ("series", "metric", "constant_score", "classes")  # what holds for all data sets of a series
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,24 @@ class Study:
         return self._of_runs(self.results.layers)
 
     @cached_property
+    def measured_runs(self) -> pd.DataFrame:
+        """`runs`, each with the measures of its last hidden layer after training."""
+        if self.layers.empty:
+            return self.runs
+        # Two curves may share a run, whose layers would then stand here twice.
+        last = last_hidden(self.layers[self.layers["stage"] == "trained"].drop_duplicates(["key", "layer"]))
+        # Runs that were stored without their joined layers would make a curve jump between two meanings.
+        joins = self.runs["curve"][self.runs["key"].isin(last["key"][last["role"] == "joined"])]
+        last = last[(last["role"] == "joined") | ~last["curve"].isin(joins)]
+        return self.runs.merge(
+            last[["key", *last.columns.difference(self.runs.columns)]], on="key", how="left"
+        )
+
+    @cached_property
+    def hops(self) -> pd.DataFrame:
+        return self._of_runs(self.results.hops)
+
+    @cached_property
     def embeddings(self) -> pd.DataFrame:
         return self._of_runs(self.results.embeddings)
 
@@ -73,7 +92,7 @@ class Study:
             test_score_n=("test_score", "count"),
             splits=("drawn", "nunique"),
         )
-        cells = cells.join(counts.reindex(cells.index, fill_value=0)).join(runs[list(COSTS)].mean())
+        cells = cells.join(counts.reindex(cells.index, fill_value=0)).join(runs[[*MEANS, "reach"]].mean())
         cells = cells.assign(incomplete=cells["incomplete"] - cells["n"], metric=self.facts["metric"])
         seeds, places = self.runs["seed"].to_numpy(), runs.indices
         for score in FIXED_SCORES + SCORES:
@@ -84,10 +103,10 @@ class Study:
         fixed, own = (
             [f"{s}_{part}" for s in each for part in ("mean", "ci95")] for each in (FIXED_SCORES, SCORES)
         )
-        columns = ["dataset", "model", "curve", "depth", "n", *fixed, *COUNTS, *COSTS, "test_auc_n"]
+        columns = ["dataset", "model", "curve", "depth", "n", *fixed, *COUNTS, *MEANS, "test_auc_n"]
         place = {curve.name: index for index, curve in enumerate(self.curves)}
         cells = cells.reset_index().sort_values("curve", key=lambda names: names.map(place), kind="stable")
-        return cells[[*columns, "metric", *own, "test_score_n", "splits"]].reset_index(drop=True)
+        return cells[[*columns, "metric", *own, "test_score_n", "splits", "reach"]].reset_index(drop=True)
 
     @cached_property
     def points(self) -> dict[str, pd.DataFrame]:
@@ -137,20 +156,33 @@ def capitalised(text: str) -> str:
 
 
 def studies(results: Results) -> list[Study]:
-    """One study for each data set that has a run on file, in the sweep's order."""
+    """One study for each data set that has a run on file, in the sweep's order.
+
+    A series such as ring:R, which has another graph at each depth, counts as one.
+    """
     if results.runs.empty:
         return []
     # A column is absent until some run has written it: failed runs have no scores, most have no AUC.
-    numbers = results.runs.reindex(columns=[*SCORES, *FIXED_SCORES, *COSTS, "val_loss"]).astype(float)
+    numbers = results.runs.reindex(
+        columns=[*SCORES, *FIXED_SCORES, *MEANS, "val_loss", "reach", "range"]
+    ).astype(float)
     runs = results.runs.assign(**numbers).drop_duplicates(["dataset", "curve", "key"], keep="last")
-    found = dict(list(runs.reset_index(drop=True).groupby("dataset")))
+    datasets = results.sweep["datasets"]
+    series = {name: facts.get("series") or name for name, facts in datasets.items()}
+    datasets = {
+        series[name]: {fact: facts[fact] for fact in SERIES_FACTS} if facts.get("series") else facts
+        for name, facts in datasets.items()
+    }
+    found = dict(
+        list(runs.assign(dataset=runs["dataset"].map(series)).reset_index(drop=True).groupby("dataset"))
+    )
     curves = [Curve.of(recorded) for recorded in results.sweep["suite"]["curves"]]
 
     def study(name: str, facts: dict[str, Any]) -> Study:
         present = set(found[name]["curve"])
         return Study(name, facts, tuple(c for c in curves if c.name in present), found[name], results)
 
-    return [study(name, facts) for name, facts in results.sweep["datasets"].items() if name in found]
+    return [study(name, facts) for name, facts in datasets.items() if name in found]
 
 
 def at_depths(results: Results, depths: Collection[int]) -> Results:

@@ -15,6 +15,7 @@ SPLITS = {
     "development": "the diffusion paper's: largest component, a fixed test set, 1,500 development nodes",
 }
 FOLDS = {"node": 5, "graph": 10}
+MAX_DISTANCE = 1024
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Source:
     splits: tuple[str, ...] = ("standard", "random", "kfold")  # the first that the data allows is the default
     metric: str = "auto"  # the literature's; "auto" leaves it to the sizes of the classes
     download: Download | None = None
+    least_distance: int = 0  # of a generated task
 
 
 def _public(
@@ -57,10 +59,18 @@ def _public(
     return Source(target, "", task, splits, metric, Download(family, folder, size, edges, class_sizes))
 
 
+def _generated(name: str, least: int) -> dict[str, Source]:
+    target, pattern = f"sources.generated:{name.replace('-', '_')}", rf"(?i:{name}):(?P<argument>\d{{1,9}}|R)"
+    return {
+        f"{name}:R": Source(target, pattern, splits=("standard",), metric="accuracy", least_distance=least)
+    }
+
+
 _FAMILIES = {
     "planetoid": ("node", ("random", "public", "kfold", "development")),
     "geom-gcn": ("node", Source.splits),
     "yandex": ("node", Source.splits),
+    "shchur": ("node", ("random", "kfold")),
     "tu": ("graph", ("kfold", "random")),
 }
 
@@ -84,6 +94,12 @@ SOURCES = {
     "minesweeper": _public("yandex", "minesweeper", 10000, 39402, (8000, 2000), metric="auc"),
     "tolokers": _public("yandex", "tolokers", 11758, 519000, (9192, 2566), metric="auc"),
     "questions": _public("yandex", "questions", 48921, metric="auc"),
+    "chameleon-filtered": _public("yandex", "chameleon_filtered", 890, 8854, (242, 134, 209, 164, 141)),
+    "squirrel-filtered": _public("yandex", "squirrel_filtered", 2223, 46998, (756, 516, 397, 321, 233)),
+    "photo": _public("shchur", "Photo", 7650, 238162, (369, 1686, 703, 915, 882, 823, 1941, 331)),
+    "computers": _public("shchur", "Computers", 13752, 491722),
+    "coauthor-cs": _public("shchur", "CS", 18333, 163788),
+    "coauthor-physics": _public("shchur", "Physics", 34493, 495924),
     "proteins": _public("tu", "PROTEINS", 1113, 162088, (663, 450)),
     "mutag": _public("tu", "MUTAG", 188, 7442, (63, 125)),
     "enzymes": _public("tu", "ENZYMES", 600),
@@ -94,6 +110,11 @@ SOURCES = {
     "imdb-multi": _public("tu", "IMDB-MULTI", 1500),
     "reddit-binary": _public("tu", "REDDIT-BINARY", 2000),
     "collab": _public("tu", "COLLAB", 5000),
+    "karate": Source("sources.generated:karate", splits=("random", "kfold"), metric="accuracy"),
+    **_generated("relay", 1),
+    **_generated("ring", 2),
+    **_generated("crossed-ring", 2),
+    **_generated("clique-path", 3),
     "FILE.npz": Source("formats.npz:read", r"(?P<file>.+\.(?i:npz))"),
     "FILE.py:function": Source("formats.function:read", r"(?P<file>.+\.py):(?P<argument>[^:]*)"),
     "tu:NAME": Source(
@@ -116,6 +137,19 @@ class Request:
     argument: str = ""
     split: str | None = None
     data_dir: str | Path | None = None
+
+    @property
+    def follows_depth(self) -> bool:
+        """Whether it is a generated task with a literal R, which stands for each run's own depth."""
+        return bool(self.source.least_distance) and self.argument == "R"
+
+    @property
+    def distance(self) -> int:
+        """Of a generated task."""
+        least = self.source.least_distance
+        if self.follows_depth or not least <= int(self.argument) <= MAX_DISTANCE:
+            raise InputError(f"{self.name} needs a distance from {least} to {MAX_DISTANCE} after the colon")
+        return int(self.argument)
 
 
 def cache_folder() -> Path:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+WIDEST_JOIN = 4096  # columns of concatenated layers; beyond that, evenly spaced ones are measured
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -17,6 +19,7 @@ class Measure:
         weights     its weight matrices, or their `gradients` under the training loss
     Of the trained model, for a column of runs.csv:
         scores      the class scores of every node or graph
+        influence   of the features on the scores, by hops; traced in some runs only, as it is costly
     """
 
     title: str
@@ -44,9 +47,14 @@ MEASURES = {
         "Subspace distance", "smoothness:subspace_distance", _ON_GRAPH, figures=("smoothness",)
     ),
     "effective_rank": Measure("Effective rank", "smoothness:effective_rank", ("sample",), "log"),
+    "numerical_rank": Measure(
+        "Numerical rank", "smoothness:numerical_rank", ("sample",), "log", ("smoothness",)
+    ),
     "dead_units": Measure("Dead units", "smoothness:dead_units", scale="share"),
     "norm": Measure("Feature norm", "smoothness:norm", scale="log"),
     "weight_norm": Measure("Weight norm", "learning:joint_norm", ("weights",), "log", ("layers",)),
     "grad_norm": Measure("Gradient norm", "learning:joint_norm", ("gradients",), "log", ("layers",)),
     "top_class_share": Measure("Most predicted class", "learning:top_class_share", ("scores",), "share", ()),
+    "reach": Measure("Reach (hops)", "influence:mean_hops", ("influence",), figures=()),
+    "reach_outside": Measure("From other components", "influence:share_outside", ("influence",), "share", ()),
 }

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 RARE = 1 / 3  # a share of the labels
+IN_RANGE = 0.9  # the accuracy up to which a hop of the relay counts as carried
 
 
 @dataclass(frozen=True)

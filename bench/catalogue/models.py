@@ -19,7 +19,7 @@ from bench.catalogue.settings import (
 # The slots that a model's remedies may fill.
 BLOCK_SLOTS = frozenset({"norm", "skip", "join"})
 EDGE_SLOTS = frozenset({"perturbation", "rewiring", "diffusion"})
-ALL_SLOTS = BLOCK_SLOTS | EDGE_SLOTS
+ALL_SLOTS = BLOCK_SLOTS | EDGE_SLOTS | {"control"}
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ MODELS = {
         "GIN with edge features",
         "convolutions:GINE",
         _GIN,
-        slots=BLOCK_SLOTS | {"perturbation"},
+        slots=ALL_SLOTS - {"rewiring", "diffusion"},
         tasks=("graph",),
         needs_edge_features=True,
         batch_statistics=True,

@@ -1,12 +1,12 @@
 """Names such as `gcn+residual`: what they are made of, and which settings apply to them."""
 
 import re
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any
 
 from bench.catalogue.models import BLOCK_SLOTS, MODELS, PLUGIN, Model
-from bench.catalogue.parts import PARTS, SINGLE_SLOTS, USUAL_ORDER, Look, Part, Remedy
+from bench.catalogue.parts import PARTS, SINGLE_SLOTS, Layout, Look, Part, Remedy
 from bench.catalogue.settings import GRAPH_RECIPE, READOUT_LAYERS, TRAINING, WHOLE_GRAPHS, Settings
 from bench.catalogue.transforms import TRANSFORMS, Transform
 from bench.errors import InputError, unknown
@@ -50,9 +50,15 @@ class ModelName:
         return [TRANSFORMS[name] for name in self.remedies if name in TRANSFORMS]
 
     @property
-    def order(self) -> tuple[str, ...]:
-        """The steps of a hidden block."""
-        return next((part.order for part in self.parts if part.order), USUAL_ORDER)
+    def layout(self) -> Layout:
+        return next((part.layout for part in self.parts if part.layout), Layout())
+
+    @cached_property
+    def own_defaults(self) -> Settings:
+        """Those that differ from the settings' own. They are this name's neutral values."""
+        return self.entry.defaults | {
+            name: value for part in self.parts for name, value in part.defaults.items()
+        }
 
     @property
     def joins_layers(self) -> bool:
@@ -65,24 +71,41 @@ class ModelName:
     @property
     def look(self) -> Look | None:
         """The colour and marker that are kept for this name, if any are."""
+        if controls := self.filling("control"):  # it has its model's colour
+            plain, own = (
+                replace(self, remedies=tuple(r for r in self.remedies if r not in controls)),
+                PARTS[controls[0]],
+            )
+            return (plain.look[0], own.look[1]) if plain.look and own.look else None
         if str(self) in MODELS:
             return MODELS[str(self)].look
         return REMEDIES[self.remedies[0]].look if self.base == "gcn" and len(self.remedies) == 1 else None
 
     def ends_in_scores(self, task: str) -> bool:
         """Whether it is a stack whose last block gives the class scores, so that no decoder follows."""
-        return self.entry.slots >= BLOCK_SLOTS and task == "node" and not self.joins_layers
+        return (
+            self.entry.slots >= BLOCK_SLOTS
+            and task == "node"
+            and not (self.joins_layers or self.layout.decoder)
+        )
 
     def filling(self, *slots: str) -> list[str]:
         """The remedies that go into these slots."""
         return [name for name in self.remedies if REMEDIES[name].slot in slots]
+
+    def plus(self, remedy: str) -> "ModelName | None":
+        """This model with one more remedy, if it can take that."""
+        try:
+            return parse(f"{self}+{remedy}")
+        except InputError:
+            return None
 
     def defaults(self, task: str) -> Settings:
         """Every setting that applies, at its default."""
         declared = [*TRAINING, *self.entry.settings, *(WHOLE_GRAPHS if task == "graph" else ())]
         declared += [setting for remedy in self.remedies for setting in REMEDIES[remedy].settings]
         names = {setting.name for setting in declared} - {READOUT_LAYERS.name if self.joins_layers else None}
-        recipe = self.entry.defaults | (GRAPH_RECIPE if task == "graph" else {})
+        recipe = self.own_defaults | (GRAPH_RECIPE if task == "graph" else {})
         return {name: recipe.get(name, SETTINGS[name].default) for name in SETTINGS if name in names}
 
     def changed(self, settings: Settings) -> Settings:
@@ -90,7 +113,7 @@ class ModelName:
         return {
             name: value
             for name, value in settings.items()
-            if value != self.entry.defaults.get(name, SETTINGS[name].default)
+            if value != self.own_defaults.get(name, SETTINGS[name].default)
         }
 
 
@@ -133,7 +156,7 @@ def _check_each(name: str, model: Model, remedies: list[str]) -> None:
 
 
 def _check_together(name: str, parsed: ModelName) -> None:
-    reordering = [remedy for remedy in parsed.remedies if remedy in PARTS and PARTS[remedy].order]
+    reordering = [remedy for remedy in parsed.remedies if remedy in PARTS and PARTS[remedy].layout]
     for rivals in (*map(parsed.filling, SINGLE_SLOTS), reordering):
         if len(rivals) > 1:
             raise InputError(f"{name}: choose only one of {', '.join(sorted(rivals))}")

@@ -1,17 +1,27 @@
 """The parts that a remedy such as `+residual` puts into a network, and the slots that they go into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from bench.catalogue.settings import TELEPORT, Setting, choice, rate
+from bench.catalogue.settings import TELEPORT, Setting, Settings, choice, rate
 
 Look = tuple[str, str]  # a colour and a matplotlib marker
 
-# The steps of a hidden block. A skip adds what came into the block; the convolution and the activation are
-# the model's own.
-USUAL_ORDER = ("dropout", "convolution", "norm", "activation", "skip")
+
+@dataclass(frozen=True)
+class Layout:
+    """How a stack is put together. A skip adds what came into its block."""
+
+    order: tuple[str, ...] = ("dropout", "convolution", "norm", "activation", "skip")  # of a block's steps
+    encoder: bool = False  # a linear map comes before the blocks
+    decoder: bool = False  # and a linear head after them, so that every block is a hidden one
+    norm: str = ""  # the part that fills the norm's slot where the name gives none
+
+
+CONTROLS = ("weights-only", "propagation-only")
+SHALLOW = 2  # the depth at which both are the plain model, and that losses are counted from
 
 # A model takes at most one remedy for each of these slots.
-SINGLE_SLOTS = ("norm", "join", "diffusion")
+SINGLE_SLOTS = ("norm", "join", "control", "diffusion")
 
 
 @dataclass(frozen=True)
@@ -27,9 +37,10 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Part(Remedy):
-    """A class for the slot "perturbation", "norm", "skip" or "join". Its module says how it is called."""
+    """A class for the slot "perturbation", "norm", "skip", "join" or "control". Its module tells its use."""
 
-    order: tuple[str, ...] = ()  # of a block's steps, if the part needs another than the usual one
+    layout: Layout | None = None  # if it needs another than the usual one
+    defaults: Settings = field(default_factory=dict)  # where they are not the model's own
     batch_statistics: bool = False  # it rescales by statistics that only training provides
     states: float = 1.5  # what it adds to a layer's Cost.states
 
@@ -53,6 +64,27 @@ PARTS = {
         ("#CC79A7", "D"),
         states=3,
     ),
+    "skip": Part(
+        "add a learned map of each layer's input before its norm, and end in a linear head",
+        "skip",
+        "skips:Learned",
+        look=("#EE3377", "h"),
+        layout=Layout(("convolution", "skip", "norm", "activation", "dropout"), decoder=True),
+    ),
+    "prenorm": Part(
+        "residual blocks with a norm before the convolution and a linear map after it",
+        "skip",
+        "skips:Residual",
+        look=("#117733", "<"),
+        layout=Layout(
+            ("norm", "convolution", "dropout", "activation", "linear", "dropout", "skip"),
+            encoder=True,
+            decoder=True,
+            norm="layernorm",
+        ),
+        defaults={"activation": "gelu"},
+        states=5,
+    ),
     "pairnorm": Part(
         "centre the columns and rescale the rows", "norm", "norms:PairNorm", look=("#AA4499", "d")
     ),
@@ -66,6 +98,20 @@ PARTS = {
         "perturbations:DropEdge",
         (rate("edge_dropout", 0.5, "share of edges that DropEdge removes in each training pass"),),
         ("#555555", "X"),
+        states=0,
+    ),
+    "weights-only": Part(
+        "a control: only the first and the last layer see edges",
+        "control",
+        "controls:WeightsOnly",
+        look=("#0072B2", "s"),
+        states=0,
+    ),
+    "propagation-only": Part(
+        "a control: only the first and the last layer have weights",
+        "control",
+        "controls:PropagationOnly",
+        look=("#0072B2", "^"),
         states=0,
     ),
 }

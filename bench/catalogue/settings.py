@@ -24,6 +24,9 @@ ACTIVATIONS = {
 }
 FUSED_ACTIVATIONS = ("identity", "relu", "elu")  # on the CPU they share one pass with the dropout after them
 
+# What `schedule` may name: classes under bench.training.
+SCHEDULES = {"constant": "schedules:Constant", "plateau": "schedules:Plateau"}
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -88,9 +91,19 @@ TRAINING = (
         clashes=lambda settings: settings["patience"] and settings["select"] == "last",
         clash="patience needs a validation rule, but select is 'last'",
     ),
+    Setting("stop_at", None, "stop once the validation score is at least this fraction", high=1),
     choice("metric", "the score that choices are made by, and that is reported", "auto", *METRICS),
     choice("select", "which epoch is reported", "val_acc", "val_acc_latest", "val_loss", "last"),
     Setting("lr", 0.01, "Adam's learning rate", exclusive=True),
+    choice("schedule", "how the learning rate changes", *SCHEDULES),
+    Setting(
+        "plateau_epochs",
+        10,
+        "epochs that the validation score may stay flat before `plateau` halves the learning rate",
+        int,
+        clashes=lambda settings: settings["plateau_epochs"] != 10 and settings["schedule"] != "plateau",
+        clash="plateau_epochs needs schedule=plateau, but the schedule is {schedule}",
+    ),
     Setting("weight_decay", 5e-4, "L2 term on the parameters"),
     choice("features", "how features are scaled", "auto", "row", "raw", "standard"),
 )
@@ -101,7 +114,11 @@ HIDDEN_LAYERS = (
     Setting("hidden", 64, "width of the hidden layers", int, low=1, high=65536),
     DROPOUT,
     choice("dropout_layers", "which weight layers get dropout", "all", "hidden", "ends", "last"),
-    choice("activation", "the function after each hidden layer; gat's default is elu", *ACTIVATIONS),
+    choice(
+        "activation",
+        "the function after each hidden layer; for gat elu, and with +prenorm gelu",
+        *ACTIVATIONS,
+    ),
     Setting("first_weight_decay", None, "replaces weight_decay in the first weight layer"),
 )
 NETWORK = (*HIDDEN_LAYERS, INIT)
@@ -116,3 +133,10 @@ WHOLE_GRAPHS = (
     choice("head", "the classifier after the readout", "mlp", "linear"),
 )
 GRAPH_RECIPE: Settings = {"hidden": 32, "epochs": 100, "weight_decay": 0.0, "dropout_layers": "last"}
+
+
+def trainable(settings: Settings) -> Settings:
+    """These settings under the recipe that lets a deep stack train where the usual one does not."""
+    recipe = {"init": "he", "dropout": 0.0, "lr": 0.001, "weight_decay": 0.0}
+    recipe |= dict.fromkeys(["first_weight_decay", "conv_weight_decay"])
+    return {name: recipe.get(name, value) for name, value in settings.items()}

@@ -39,7 +39,19 @@ def _diffusion(name: str, target: str, strength: Setting, look: tuple[str, str])
     )
 
 
-TRANSFORMS = {
+TRANSFORMS = {  # in the order in which they are applied
+    "fosr": Transform(
+        "add the edges that widen the spectral gap most",
+        "rewiring",
+        "rewiring:fosr",
+        (Setting("fosr_edges", 10, "edges that FoSR adds to each graph", int, low=1, high=100_000),),
+    ),
+    "virtual": Transform(
+        "add a node that is joined to all others",
+        "rewiring",
+        "rewiring:virtual",
+        degree=lambda degree, settings: degree + 2,
+    ),
     "ppr": _diffusion(
         "PageRank",
         "diffusion:ppr",

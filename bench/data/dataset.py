@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,21 @@ from bench.catalogue import metrics
 from bench.data import edges as edge_lists
 from bench.data.features import Matrix, compact, default_features, suitable_scaling
 from bench.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Journey:
+    """In a generated task: how far the signal that decides each node's class has to travel."""
+
+    hops: np.ndarray  # [nodes]
+    guess: float  # the accuracy that is possible without it
+    aspects: dict[str, np.ndarray] = field(default_factory=dict)  # of a class, to be scored apart: [classes]
+
+    def ceilings(self) -> list[float]:
+        """The best accuracy of a local model at each depth, from 0 to the greatest distance."""
+        return [
+            float(np.where(self.hops <= depth, 1, self.guess).mean()) for depth in range(self.hops.max() + 1)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +47,8 @@ class Dataset:
     masks: np.ndarray | None = None  # bool [splits, 3, nodes]: the given train, val and test sets
     metric: str = "accuracy"
     normalised: bool = False  # by a transform: `adjacency` has loops, and row i is what i receives, of sum 1
+    own_nodes: np.ndarray | None = None  # where the rows of `features` stand, if a transform has added nodes
+    journey: Journey | None = None
 
     @property
     def task(self) -> str:
@@ -80,6 +97,7 @@ def from_arrays(
     class_names: Sequence[str] | None = None,
     scaling: str | None = None,
     notes: Sequence[str] = (),
+    journey: Journey | None = None,
 ) -> Dataset:
     """Check and clean raw arrays. The split is the default for such data.
 
@@ -114,12 +132,13 @@ def from_arrays(
         edge_features=edge_features,
         notes=tuple(notes),
         masks=None if masks is None else _checked_masks(masks, labels),
+        journey=journey,
     )
 
 
 def largest_component_of(dataset: Dataset) -> Dataset:
     """The largest connected part, with its nodes in their old order."""
-    if dataset.task == "graph":
+    if dataset.task == "graph" or dataset.journey:
         raise InputError(f"{dataset.name} is a set of graphs, so largest_component does not apply")
     component = edge_lists.components(dataset.adjacency)
     keep = component == np.bincount(component).argmax()

@@ -39,10 +39,16 @@ def scaled_features(dataset: "Dataset", how: str = "auto") -> Matrix:
     if how == "standard":
         x = x.toarray() if isinstance(x, csr_array) else x
         centred = x - x.mean(axis=0, dtype=np.float64)
-        spread = centred.std(axis=0)
-        centred /= np.where(spread > 0, spread, np.inf)
+        deviation = centred.std(axis=0)
+        centred /= np.where(deviation > 0, deviation, np.inf)
         return centred.astype(np.float32)
     raise unknown("feature scaling", how, ["auto", *SCALINGS])
+
+
+def spread(x: Matrix, rows: np.ndarray, count: int) -> Matrix:
+    """A matrix of `count` rows that has those of x at `rows`, and zeros elsewhere."""
+    places = csr_array((np.ones(len(rows), np.float32), (rows, np.arange(len(rows)))), (count, len(rows)))
+    return places @ x
 
 
 def compact(x: Matrix, allow_sparse: bool = True) -> Matrix:

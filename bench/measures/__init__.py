@@ -2,6 +2,7 @@
 
 from bench.measures import wl
 from bench.measures.facts import describe
+from bench.measures.influence import reach
 from bench.measures.meter import Meter, take
 from bench.measures.picture import sample_embedding
 from bench.measures.separation import class_separation, probe_acc
@@ -12,6 +13,7 @@ from bench.measures.smoothness import (
     effective_rank,
     mad,
     norm,
+    numerical_rank,
     rayleigh,
     subspace_distance,
 )
@@ -26,8 +28,10 @@ __all__ = [
     "effective_rank",
     "mad",
     "norm",
+    "numerical_rank",
     "probe_acc",
     "rayleigh",
+    "reach",
     "sample_embedding",
     "subspace_distance",
     "take",

@@ -39,6 +39,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "largest_component": int(sizes.max()),
         **dict.fromkeys(["homophily", "lambda2", "hops", "coverage", "steps", "decay", "bound", "wl"]),
     }
+    if dataset.journey:
+        facts["ceilings"] = dataset.journey.ceilings()
     if dataset.graph_ptr is not None:
         return facts | {"wl": wl.share_distinguished(dataset)}
 

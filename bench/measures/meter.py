@@ -47,7 +47,9 @@ class Meter:
         seen = np.concatenate([split.train, split.val])
         self.graph = as_topology(dataset.adjacency)
         self.batch = None if dataset.graph_ptr is None else graph_of_each_node(dataset.graph_ptr)
-        self.pool, self.labels = pooling(dataset)[seen], dataset.labels[seen]
+        pool, self.labels = pooling(dataset)[seen], dataset.labels[seen]
+        self.nodes = np.unique(pool.indices)  # the few rows that the examples are made of
+        self.pool = pool[:, self.nodes]
         self.train, self.metric = np.arange(len(seen)) < len(split.train), metric
         self._dataset, self._split = dataset, split
 
@@ -101,7 +103,8 @@ class _Layer:
 
     @cached_property
     def examples(self) -> Signal:
-        return Signal(self.meter.pool @ self.x.values, self.x.scale)
+        rows = as_signal(self.states[self.meter.nodes]) if np.isfinite(self.states).all() else self.x
+        return Signal(self.meter.pool @ rows.values[: len(self.meter.nodes)], rows.scale)
 
     @cached_property
     def probe(self) -> separation.Probe | None:

@@ -62,14 +62,18 @@ def subspace_distance(x: Any, graph: Any, batch: Any = None) -> float:
 
 def effective_rank(x: Any) -> float:
     """exp(−Σ p ln p), where p = σ / Σσ are the singular values' shares. Between 1 and the width."""
-    values = as_signal(x).values
-    tall = values if len(values) >= values.shape[1] else values.T
-    squares = np.linalg.eigvalsh(tall.T @ tall)
+    squares = _squared_singular_values(as_signal(x))
     if squares[-1] == 0:
         return math.nan
     # The Gram matrix is far cheaper than an SVD, but its smallest eigenvalues are only rounding.
     singular = np.sqrt(squares[squares > squares[-1] * 1e-14])
     return math.exp(entr(singular / singular.sum()).sum())
+
+
+def numerical_rank(x: Any) -> float:
+    """Σσ² / σ₁², where σ₁ is the largest singular value. Between 1 and the width."""
+    squares = _squared_singular_values(as_signal(x))
+    return float(squares.sum() / squares[-1]) if squares[-1] else math.nan
 
 
 def dead_units(x: Any) -> float:
@@ -83,6 +87,14 @@ def _normalised_energies(x: Signal, graph: Any) -> np.ndarray:
     if differences not in x.shared:
         x.shared[differences] = differences.energies(x.values)
     return x.shared[differences]
+
+
+def _squared_singular_values(x: Signal) -> np.ndarray:
+    """In rising order."""
+    if "spectrum" not in x.shared:
+        tall = x.values if len(x.values) >= x.values.shape[1] else x.values.T
+        x.shared["spectrum"] = np.linalg.eigvalsh(tall.T @ tall)
+    return x.shared["spectrum"]
 
 
 def _groups(batch: Any, nodes: int) -> np.ndarray:

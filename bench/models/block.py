@@ -6,56 +6,76 @@ from torch import Tensor, nn
 
 from bench import ops
 from bench.models.convolutions import Convolution
-from bench.models.dense import dense
+from bench.models.dense import Linear, dense
 from bench.models.graph import Graph
 from bench.models.network import Design
 
 
 class Block(nn.Module):
-    """Takes the steps of `order`: any of dropout, convolution, norm, activation and skip.
+    """Takes the steps of its layout: any of dropout, convolution, linear, norm, activation and skip.
 
-    A `final` block gives class scores, so it takes only the steps up to its convolution, less the skip.
+    `rates` are those on the input of this weight layer and of the next. A dropout has the first before the
+    convolution, and the second after it. A `final` block gives class scores, so it ends with its convolution.
     """
 
     def __init__(
         self,
-        inputs: int,
-        outputs: int,
+        widths: tuple[int, int],
+        rates: list[float],
         design: Design,
-        convolution: type[Convolution],
-        rate: float,
+        kind: type[Convolution],
         final: bool,
     ) -> None:
         super().__init__()
-        order, norms, skips = design.name.order, design.parts("norm"), design.parts("skip")
+        (inputs, outputs), order = widths, design.name.layout.order
+        norm, skips = design.norm(), [] if final else design.parts("skip")
         before = order[: order.index("convolution")]
-        empty = {"norm": not norms, "skip": final or not skips}
-        self.order = [step for step in ((*before, "convolution") if final else order) if not empty.get(step)]
-        self.convolution = convolution(inputs, outputs, design, final)
-        if "norm" in self.order:
-            self.norm = norms[0](inputs if "norm" in before else outputs, design)
-        # The skip that is named first is the outermost.
-        self.skips = nn.ModuleList(skip(inputs, outputs, design) for skip in skips[::-1] if not final)
-        self.rate, self.activation, self.rate_after = rate, design["activation"], 0.0
+        after = () if final else order[len(before) + 1 :]
+        self.convolution = kind(inputs, outputs, design, final)
+        if "linear" in after:
+            self.linear = Linear(outputs, outputs, design.init)
+        if norm and "norm" in before + after:
+            self.norm = norm(inputs if "norm" in before else outputs, design)
+        self.skips = nn.ModuleList(
+            skip(inputs, outputs, design) for skip in skips[::-1]
+        )  # the first outermost
+        self.activation, self.sees_edges = design["activation"], True
+
+        self.steps: list[tuple[str, float]] = []  # each with the rate of the dropout that it ends in
+        for place, step in enumerate((*before, "convolution", *after)):
+            if step == "dropout":
+                self._add_dropout(rates[place > len(before)])
+            elif {"norm": norm, "skip": skips}.get(step, True):
+                self.steps.append((step, 0.0))
 
     def take_dropout_of(self, following: "Block") -> None:
-        """Drop out for the next block in the activation's pass, if nothing comes between the two."""
-        if self.order[-1] == "activation" and following.order[0] == "dropout" and not following.skips:
-            self.rate_after, following.order = following.rate, following.order[1:]
+        """Drop out for the next block, if that does not need its input as it was."""
+        if following.steps[0][0] == "dropout" and not following.skips and self.steps[-1] == ("activation", 0):
+            self._add_dropout(following.steps.pop(0)[1])
 
     def forward(self, x: Any, graph: Graph, first: Tensor | None) -> Tensor:
         previous = x
-        for step in self.order:
+        for step, rate in self.steps:
             if step == "convolution":
-                x = self.convolution(x, graph)
+                x = self.convolution(x, graph if self.sees_edges else graph.edgeless)
             elif step == "activation":  # it overwrites its input
-                x = x if x is not previous else dense(x).clone()
-                x = ops.activate(x, self.activation, self.rate_after * self.training)
+                x = ops.activate(
+                    dense(x).clone() if x is previous else x, self.activation, rate * self.training
+                )
             elif step == "dropout":
-                x = ops.dropout(x, self.rate * self.training)
+                x = ops.dropout(x, rate * self.training)
             elif step == "norm":
                 x = self.norm(dense(x), graph)
+            elif step == "linear":
+                x = self.linear(x)
             else:
                 for skip in self.skips:
                     x = skip(x, previous, first)
         return x
+
+    def _add_dropout(self, rate: float) -> None:
+        """After an activation, it shares that one's pass."""
+        if self.steps[-1:] == [("activation", 0)]:
+            self.steps[-1] = "activation", rate
+        else:
+            self.steps.append(("dropout", rate))

@@ -16,6 +16,8 @@ class Convolution(nn.Module):
     The `final` one gives class scores.
     """
 
+    aggregation = "symmetric"  # the matrix of `Graph` that is its step with no weights
+
     def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
         super().__init__()
         self.linear = Linear(inputs, outputs, design["init"])
@@ -38,12 +40,16 @@ class GCN(Convolution):
 class Mean(Convolution):
     """D̃⁻¹Ã X W + b."""
 
+    aggregation = "mean"
+
     def forward(self, x: Features, graph: Graph) -> Tensor:
         return ops.convolve(graph.mean, x, self.linear.weight, self.linear.bias)
 
 
 class SAGE(Convolution):
     """D⁻¹A X W + X W_root + b (Hamilton et al. 2017)."""
+
+    aggregation = "neighbour_mean"
 
     def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
         nn.Module.__init__(self)
@@ -56,6 +62,8 @@ class SAGE(Convolution):
 
 class GAT(Convolution):
     """Σ_j α_ij x_j W + b, with the heads side by side and one at the output (Veličković et al. 2018)."""
+
+    aggregation = "mean"
 
     def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
         super().__init__(inputs, outputs, design)
@@ -73,6 +81,8 @@ class GAT(Convolution):
 
 class GIN(Convolution):
     """MLP((1 + ε) X + A X), where the MLP is linear, batch norm, ReLU, linear (Xu et al. 2019)."""
+
+    aggregation = "weights"
 
     def __init__(self, inputs: int, outputs: int, design: Design, final: bool = False) -> None:
         super().__init__(inputs, design["hidden"], design)

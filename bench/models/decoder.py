@@ -10,17 +10,26 @@ from bench.models.network import Design
 
 
 class Decoder(nn.Module):
-    """Join the layers, pool each graph's nodes, and classify. `rates` are those of the head's maps."""
+    """Reads the last layer, or what its `join` makes of all. It pools each graph's nodes, and classifies.
+
+    `rates` are those on the input of the head's maps.
+    """
 
     def __init__(self, design: Design, rates: list[float]) -> None:
         super().__init__()
         joins = design.parts("join") or [Concatenation] * (design.settings.get("readout_layers") == "all")
         self.join = joins[0](design) if joins else None
         self.readout = design.settings.get("readout")
+        # It takes the steps that come before a block's convolution, as one more block would.
+        order, norm = design.name.layout.order, design.norm()
+        before = order[: order.index("convolution")]
+        self.norm = norm(design["hidden"], design) if norm and "norm" in before else None
+        rates = [rates[0] * ("dropout" in before), *rates[1:]]
         self.head = head(design, design["hidden"] * (self.join.count if self.join else 1), rates)
 
     def forward(self, states: list[Tensor], graph: Graph) -> Tensor:
-        states = self.join(states) if self.join else states[-1:]
+        if self.norm:
+            states = [self.norm(state, graph) for state in states]
         if self.readout:
             states = [graph.pool(state, self.readout) for state in states]
         return self.head(torch.cat(states, 1) if len(states) > 1 else states[0])
@@ -32,4 +41,4 @@ def head_layers(design: Design) -> int:
 
 def head(design: Design, inputs: int, rates: list[float]) -> MLP:
     widths = [inputs, *[design["hidden"]] * (len(rates) - 1), design.out_channels]
-    return MLP(widths, rates, design.settings.get("init", "glorot"))
+    return MLP(widths, rates, design.init)

@@ -86,15 +86,20 @@ class SGC(Network):
         super().__init__(design)
         self.decoder = Linear(design.in_channels, design.out_channels, design["init"], bias=False)
         self._propagated: tuple[Features, Graph, Tensor] | None = None
+        self.learns_states = False
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
         known = self._propagated
         if known is None or known[0] is not x or known[1] is not graph or self.listener:
-            h = dense(x)
-            for _ in range(self.design.depth):
-                h = self.probe(graph.symmetric.times(h))
-            known = self._propagated = x, graph, h
+            if not (self.training or self.listener):  # with no dropout in between, the narrow scores will do
+                return self._steps(self.decoder(x), graph)
+            known = self._propagated = x, graph, self._steps(dense(x), graph)
         return self.decoder(ops.dropout(known[2], self.design["dropout"] * self.training))
+
+    def _steps(self, h: Tensor, graph: Graph) -> Tensor:
+        for _ in range(self.design.depth):
+            h = self.probe(graph.symmetric.times(h))
+        return h
 
     def weights_by_layer(self) -> dict[int, nn.Module]:
         return {self.design.depth: self.decoder}

@@ -87,6 +87,18 @@ class Graph:
         assert self.members is not None
         return self.members.pattern.rows.long()
 
+    @cached_property
+    def edgeless(self) -> "Graph":
+        """The same nodes, with their loops alone."""
+        nodes, values = self.weights.shape[0], self.weights.values
+        loops = Sparse.groups(
+            torch.arange(nodes + 1, dtype=torch.int32, device=values.device), values.new_ones(nodes)
+        )
+        features = (
+            None if self.edge_features is None else values.new_zeros(nodes, self.edge_features.shape[1])
+        )
+        return Graph(loops, edge_features=features, members=self.members)
+
     def reweighted(self, factors: Tensor) -> "Graph":
         return replace(self, weights=self.weights.with_values(self.weights.values * factors), cut_from=None)
 

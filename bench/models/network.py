@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from bench.catalogue.names import ModelName
+from bench.catalogue.parts import PARTS
 from bench.catalogue.settings import Settings
 from bench.models.graph import Graph
 
@@ -27,9 +28,19 @@ class Design:
     def __getitem__(self, setting: str) -> Any:
         return self.settings[setting]
 
+    @property
+    def init(self) -> str:
+        """Of our own maps. A user's convolution has no such setting."""
+        return self.settings.get("init", "glorot")
+
     def parts(self, slot: str) -> list[Any]:
         """The classes that the model's remedies put into this slot."""
         return [resolve(part.target) for part in self.name.parts if part.slot == slot]
+
+    def norm(self) -> Any:
+        """The class in the norm's slot, or None."""
+        name = next(iter(self.name.filling("norm")), self.name.layout.norm)
+        return resolve(PARTS[name].target) if name else None
 
     def dropout_rates(self, layers: int) -> list[float]:
         """The rate on the input of each of so many weight layers."""
@@ -48,13 +59,15 @@ class Network(nn.Module):
         super().__init__()
         self.design = design
         self.perturbations = [part(design) for part in design.parts("perturbation")]
-        self.listener: Callable[[Tensor], object] | None = None
+        self.listener: Callable[[Tensor, str], object] | None = None
         self.penalty: Tensor | float = 0.0  # the last forward pass's own term of the loss
         self.ends_in_scores = False  # whether the last layer gives the class scores, and is no hidden one
+        self.learns_states = True  # whether training changes its layers' states
 
-    def probe(self, states: Tensor) -> Tensor:
+    def probe(self, states: Tensor, role: str = "hidden") -> Tensor:
+        """The role is "joined" for what a decoder has made of all layers."""
         if self.listener is not None:
-            self.listener(states)
+            self.listener(states, role)
         return states
 
     def perturbed(self, graph: Graph) -> Graph:

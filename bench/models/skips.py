@@ -8,6 +8,7 @@ the block is still making it.
 import torch
 from torch import Tensor, nn
 
+from bench.models.dense import Features, Linear
 from bench.models.network import Design
 
 
@@ -22,6 +23,17 @@ class Residual(Skip):
 
     def forward(self, x: Tensor, previous: Tensor, first: Tensor | None) -> Tensor:
         return x if first is None else x + previous
+
+
+class Learned(Skip):
+    """x + H W + b, in the first block too (Luo et al. 2024)."""
+
+    def __init__(self, inputs: int, outputs: int, design: Design) -> None:
+        super().__init__(inputs, outputs, design)
+        self.linear = Linear(inputs, outputs, "torch")
+
+    def forward(self, x: Tensor, previous: Features, first: Tensor | None) -> Tensor:
+        return self.linear(previous).add_(x)
 
 
 class Initial(Skip):

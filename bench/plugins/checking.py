@@ -71,7 +71,8 @@ def _require_registered_layers(model: Network) -> None:
 
 def _take_step(model: Network, task: Task) -> None:
     scores = model.train()(task.whole.x, task.whole.graph)
-    shape = [len(task.dataset.labels), task.design.out_channels]
+    graphs = task.whole.graph.members
+    shape = [(task.whole.x if graphs is None else graphs).shape[0], task.design.out_channels]
     found = list(scores.shape) if torch.is_tensor(scores) else type(scores).__name__
     if found != shape:
         raise InputError(
@@ -92,7 +93,7 @@ def _limits(run: Run, cls: type, model: Network, task: Task) -> list[str]:
         return notes
     assert isinstance(model, UserNetwork)
     neutral = name.defaults(run.task)
-    stack_only = [f"+{remedy}" for remedy in name.filling(*BLOCK_SLOTS)]
+    stack_only = [f"+{remedy}" for remedy in name.filling(*BLOCK_SLOTS, "control")]
     stack_only += [key for key in STACK_SETTINGS if run.settings.get(key) != neutral.get(key)]
     if stack_only:
         raise InputError(
@@ -103,7 +104,7 @@ def _limits(run: Run, cls: type, model: Network, task: Task) -> list[str]:
     if "dropout" not in parameters_of(cls):
         notes.append("takes no `dropout` argument, so that setting does not reach it")
     states: list[Tensor] = []
-    forward_with(states.append, model.eval(), task)
+    forward_with(lambda state, role: states.append(state), model.eval(), task)
     if len(states) < task.design.depth:
         notes.append(f"shows {len(states)} of {task.design.depth} layers; to measure all, {PROBE_LINES}")
     return notes

@@ -86,7 +86,7 @@ class ClusterPool:
         while True:
             room = 2 * self._await_workers() - len(running)  # one run going and one ready on each
             for job in islice(waiting, max(room, 0)):
-                future = self._submit(Order(job.run, only_check, self._watch.time_limit))
+                future = self._submit(Order(job, only_check, self._watch.time_limit))
                 running[future.key] = job, future
                 future.add_done_callback(self._news.put)
             if not running:
@@ -128,7 +128,7 @@ class ClusterPool:
         return True
 
     def _submit(self, order: Order) -> distributed.Future:
-        items = {field: self._item(name) for field, name in self._supplies.needs(order.run).items()}
+        items = {field: self._item(name) for field, name in self._supplies.needs(order.job.run).items()}
         key = f"run-{uuid.uuid4().hex}"
         return self._client.submit(_serve, order, self._device, (self._topic, key), **items, key=key)
 

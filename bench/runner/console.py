@@ -49,7 +49,8 @@ def say(message: str) -> None:
 
 def _show_plan(sweep: Sweep) -> None:
     plan, options = sweep.plan, sweep.options
-    where = ", ".join(f"{name} ({dataset.split} split)" for name, dataset in plan.datasets.items())
+    splits = {plan.series.get(name, name): dataset.split for name, dataset in plan.datasets.items()}
+    where = ", ".join(f"{name} ({split} split)" for name, split in splits.items())
     share = f", shard {options.shard}" if options.shard else ""
     total, todo = len(plan.jobs), len(sweep.todo)
     say(f"Suite {plan.suite.name} on {where}{share}: {total} runs, {total - todo} on file, {todo} to do")

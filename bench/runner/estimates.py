@@ -5,6 +5,7 @@ from typing import Self
 
 from scipy.sparse import issparse
 
+from bench.catalogue.measures import WIDEST_JOIN
 from bench.catalogue.names import parse
 from bench.catalogue.settings import FUSED_ACTIVATIONS
 from bench.data import Dataset
@@ -65,7 +66,9 @@ def memory(run: Run, dataset: Dataset) -> int:
     kept = layers * (states * size.nodes + cost.messages * size.entries) * width
     kept += run.depth * size.entries * settings.get("heads", 0)
     scores = len(dataset.labels) * size.classes
-    measuring = 13 * max(size.nodes * width, scores) + 2 * min(size.nodes * width, scores)
+    concatenates = settings.get("jk") == "cat" or settings.get("readout_layers") == "all"
+    widest = size.nodes * (min(run.depth * width, max(width, WIDEST_JOIN)) if concatenates else width)
+    measuring = 13 * max(widest, scores) + 2 * min(widest, scores)
     encoder = 0 if stacked else 6 * size.nodes * settings.get("hidden", 0)
     clusters = settings.get("clusters", 0)
     pooled = clusters * (14 * size.nodes + 12 * (size.nodes / 32 + len(dataset.labels)) * (clusters + width))

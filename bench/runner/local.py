@@ -43,7 +43,7 @@ class LocalPool:
         def give(worker: _Worker, job: Job | None, attempt: int = 1) -> None:
             if job is not None:
                 running[worker] = job, attempt
-                worker.give(Order(job.run, only_check, self._watch.time_limit))
+                worker.give(Order(job, only_check, self._watch.time_limit))
                 self._watch.hear(job, Beat(0, counting=False))
 
         first = list(zip(self._workers, waiting, strict=False))
@@ -110,7 +110,7 @@ class _Worker:
 
     def give(self, order: Order) -> None:
         self.start()
-        needs = self._supplies.needs(order.run)
+        needs = self._supplies.needs(order.job.run)
         items = {name: self._supplies.items[name] for name in needs.values() if name not in self._sent}
         self._sent.update(items)
         with suppress(OSError):  # it has died, as `receive` will find

@@ -21,6 +21,7 @@ def manifest(plan: Plan, command: str, previous: dict) -> dict:
         "plugins": {model: plugin.digest for model, plugin in plan.plugins.items()},
         "datasets": {
             name: _facts(dataset, plan.suite.seeds, previous["datasets"].get(name, {}) if current else {})
+            | {"series": plan.series.get(name)}
             for name, dataset in plan.datasets.items()
         },
         "runs": [{"key": key, "dataset": run.dataset, "curve": run.curve} for key, run in plan.runs],

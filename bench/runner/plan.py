@@ -1,18 +1,22 @@
-"""From a suite to jobs: load the data, find the keys, and put the work in order. Imports no torch."""
+"""From a suite to jobs: load the data, find the keys, and put the work in order."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 from bench import data
+from bench.catalogue.datasets import find
 from bench.catalogue.names import parse
 from bench.errors import InputError
 from bench.plugins.loading import Plugin, snapshot
 from bench.runner import estimates
 from bench.runner.options import Options, parse_shard
-from bench.suite import Run, Suite
+from bench.suite import Run, Suite, explained
+
+SMALL_SWEEP = 64  # runs; all of these get their reach, and in a larger sweep those of the first picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +28,14 @@ class Job:
     seconds: float  # rough estimates, both
     memory: int
     in_first_picture: bool
+    traced: bool  # its reach is measured
 
 
 @dataclass(frozen=True)
 class Plan:
     suite: Suite
     datasets: dict[str, data.Dataset]
+    series: dict[str, str]  # for a data set that is one of a series such as ring:R, that name
     plugins: dict[str, Plugin]  # by the name of the model that needs it
     runs: list[tuple[str, Run]]  # every run with its key; two curves may share one
     jobs: list[Job]  # this command's share, each key once, in the order of work
@@ -40,18 +46,20 @@ class Plan:
         blind = [model for model in models if not parse(model).entry.uses_weights]
         yield from self.suite.notes
         for name, dataset in self.datasets.items():
-            yield from (f"{name}: {note}" for note in dataset.notes)
+            yield from (f"{name}: {note}" for note in dataset.notes if name not in self.series)
             if dataset.weighted and blind:
                 yield f"{name}: the edge weights are ignored by {', '.join(blind)}"
 
 
 def make_plan(suite: Suite, options: Options, classes: Mapping[str, type]) -> Plan:
     """`classes` holds the models that came as classes rather than as files, by name."""
+    bases = dict.fromkeys(name.base for curve in suite.curves if (name := parse(curve.model)).is_plugin)
+    snapshots = {base: snapshot(classes.get(base, base)) for base in bases}
+    if suite.explain:
+        suite = explained(suite, lambda name: not name.is_plugin or _is_convolution(snapshots[name.base]))
     names = {curve.model: parse(curve.model) for curve in suite.curves}
-    sources = {
-        model: snapshot(classes.get(name.base, name.base)) for model, name in names.items() if name.is_plugin
-    }
-    datasets = _load(suite, options)
+    sources = {model: snapshots[name.base] for model, name in names.items() if name.is_plugin}
+    datasets, series = _load(suite, options)
     for dataset, (model, name) in product(datasets.values(), names.items()):
         if name.entry.needs_edge_features and dataset.edge_features is None:
             raise InputError(f"{model} needs edge features, and {dataset.name} has none")
@@ -63,10 +71,11 @@ def make_plan(suite: Suite, options: Options, classes: Mapping[str, type]) -> Pl
         (run.key, run)
         for name, dataset in datasets.items()
         for run in suite.runs(name, dataset.split, dataset.metric, dataset.digest)
+        if name not in series or name.endswith(f":{run.depth}")
     ]
     jobs = _jobs(suite, runs, datasets)
     share = jobs if options.shard is None else shard(jobs, *parse_shard(options.shard))
-    return Plan(suite, datasets, sources, runs, in_order(share))
+    return Plan(suite, datasets, series, sources, runs, in_order(share))
 
 
 def in_order(jobs: Iterable[Job]) -> list[Job]:
@@ -84,6 +93,16 @@ def shard(jobs: Iterable[Job], index: int, count: int) -> Iterator[Job]:
             yield job
 
 
+def _is_convolution(plugin: Plugin) -> bool:
+    """Only its class can tell. One that fails to load is reported by the check before the sweep."""
+    from bench.plugins.adapting import is_convolution  # these load torch
+    from bench.training.isolation import isolated
+
+    with suppress(Exception, SystemExit), isolated(0, "cpu"), replace(plugin).imported() as cls:
+        return is_convolution(cls)
+    return False
+
+
 def _jobs(suite: Suite, runs: list[tuple[str, Run]], datasets: dict[str, data.Dataset]) -> list[Job]:
     outline = {curve.name: _outline(curve.depths) for curve in suite.curves}
     costs: dict[tuple, tuple[float, int]] = {}  # the same for every seed
@@ -96,7 +115,7 @@ def _jobs(suite: Suite, runs: list[tuple[str, Run]], datasets: dict[str, data.Da
             )
         first = run.seed == 0 and run.depth in outline[run.curve]
         if key not in jobs or (first and not jobs[key].in_first_picture):
-            jobs[key] = Job(key, run, *costs[kind], first)
+            jobs[key] = Job(key, run, *costs[kind], first, first or len(runs) <= SMALL_SWEEP)
     return list(jobs.values())
 
 
@@ -105,12 +124,17 @@ def _outline(depths: tuple[int, ...]) -> set[int]:
     return {min(depths), max(depths), *(depth for depth in depths if depth.bit_count() == 1)}
 
 
-def _load(suite: Suite, options: Options) -> dict[str, data.Dataset]:
+def _load(suite: Suite, options: Options) -> tuple[dict[str, data.Dataset], dict[str, str]]:
     how: dict[str, Any] = {name: getattr(suite, name) for name in ("split", "metric", "largest_component")}
-    datasets = {}
+    depths = sorted({depth for curve in suite.curves for depth in curve.depths})
+    datasets, series = {}, {}
     for source in suite.datasets:
-        dataset = data.load(source, data_dir=options.data_dir, **how)
-        if dataset.name in datasets:
-            raise InputError(f"the suite has two data sets called {dataset.name}")
-        datasets[dataset.name] = dataset
-    return datasets
+        follows_depth = find(source, data_dir=options.data_dir).follows_depth
+        for each in [f"{source[:-1]}{depth}" for depth in depths] if follows_depth else [source]:
+            dataset = data.load(each, data_dir=options.data_dir, **how)
+            if dataset.name in datasets:
+                raise InputError(f"the suite has two data sets called {dataset.name}")
+            datasets[dataset.name] = dataset
+            if follows_depth:
+                series[dataset.name] = f"{dataset.name.partition(':')[0]}:R"
+    return datasets, series

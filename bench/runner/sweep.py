@@ -84,7 +84,7 @@ class Sweep:
             for job, outcome in pool.map(missing):
                 self._heed(outcome)
                 result = {"status": "failed", "error": outcome.error} if outcome.error else outcome.row
-                self._store.save(job.run.columns() | result, outcome.layers, outcome.embedding)
+                self._store.save(job.run.columns() | result, outcome.layers, outcome.embedding, outcome.hops)
                 yield job, outcome
 
     def check(self) -> None:

@@ -21,7 +21,7 @@ ATTEMPTS = 2  # of a run that crashes, always with the same seed
 class Order:
     """What a worker is told to do: train the run, or only check the user's class behind it."""
 
-    run: Run
+    job: Job
     only_check: bool
     time_limit: float | None
 
@@ -33,8 +33,10 @@ class Order:
             try:
                 with beating(send, self.time_limit) as on_progress:
                     if self.only_check:
-                        return Outcome(notes=check(self.run, inputs))
-                    return execute(self.run, inputs, device, on_progress)
+                        return Outcome(notes=check(self.job.run, inputs))
+                    return execute(
+                        self.job.run, inputs, device, traced=self.job.traced, on_progress=on_progress
+                    )
             except OutOfTime as error:
                 return Outcome(error=str(error))
             except BaseException as error:  # a user's model may even call sys.exit

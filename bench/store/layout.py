@@ -1,4 +1,4 @@
-"""The three CSV files of a results folder, and what makes their rows valid."""
+"""The CSV files of a results folder, and what makes their rows valid."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,6 +31,11 @@ def layers_log(folder: Path) -> Log:
 def embeddings_log(folder: Path) -> Log:
     numbers = ("point", "label", "x", "y")
     return Log(folder / "embeddings.csv", ("key", *numbers), ("key",), numbers, DIGITS)
+
+
+def hops_log(folder: Path) -> Log:
+    numbers = ("hop", "influence", "test_acc", "test_far_acc", "test_own_acc")
+    return Log(folder / "hops.csv", ("key", "hop"), ("key",), numbers, DIGITS)
 
 
 def parse_runs(log: Log, records: Sequence[bytes]) -> pd.DataFrame:

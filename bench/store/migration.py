@@ -22,6 +22,7 @@ _SCORES = {
     "last_train_score": "last_train_acc",
     "train_chance": "train_majority",
 }
+_NEW_SETTINGS = ("activation", "schedule", "plateau_epochs", "stop_at")
 _FROM_RECORDS = ["data_hash", "code_hash", "pick", "train_per_class"]
 
 
@@ -46,11 +47,13 @@ def upgraded_runs(runs: pd.DataFrame, sweeps: Sequence[dict[str, Any]]) -> pd.Da
     rows = runs[old]
     tasks = pd.Series(np.where(_column(rows, "batch_size").isna(), "node", "graph"), rows.index)
     models = rows["model"].fillna("")
-    activations = {model: _settings(model, "node").get("activation") for model in models.unique() if model}
+    settings = pd.DataFrame(
+        {model: _settings(model, "node") for model in models.unique() if model}, dtype=object
+    ).T
     cells = {
         "task": tasks,
+        **{name: models.map(values.dropna()) for name, values in settings.items()},
         "metric": pd.Series("accuracy", rows.index),
-        "activation": models.map(activations),
         **{new: _column(rows, column) for new, column in _SCORES.items()},
         **dict(_recorded(sweeps).reindex(rows["key"]).set_axis(rows.index).items()),
     }
@@ -88,7 +91,7 @@ def with_assumed_labels(runs: pd.DataFrame) -> pd.DataFrame:
 def _settings(model: str, task: str) -> dict[str, Any]:
     """The settings that format 1 lacked, at the values that it had built in."""
     defaults = parse(model).defaults(task)
-    return {"metric": "accuracy"} | {name: defaults[name] for name in defaults.keys() & {"activation"}}
+    return {name: defaults[name] for name in _NEW_SETTINGS if name in defaults} | {"metric": "accuracy"}
 
 
 def _facts(facts: dict[str, Any], suite: dict[str, Any]) -> dict[str, Any]:

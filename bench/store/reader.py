@@ -1,7 +1,7 @@
 """Reading results folders. It takes no lock and writes nothing, so it works during a sweep and read-only."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from bench.errors import InputError
 from bench.store import joining, migration
 from bench.store.history import Record, earlier_sweeps, last_sweep
-from bench.store.layout import embeddings_log, layers_log, parse_runs, runs_log
+from bench.store.layout import embeddings_log, hops_log, layers_log, parse_runs, runs_log
 from bench.store.log import Log
 from bench.store.recovering import recovered
 
@@ -20,6 +20,7 @@ class Results:
     runs: pd.DataFrame  # one row per curve and key of the sweep that is on file, failed ones included
     layers: pd.DataFrame = field(default_factory=pd.DataFrame)  # key, stage, layer, role and the measures
     embeddings: pd.DataFrame = field(default_factory=pd.DataFrame)  # key, label, x, y
+    hops: pd.DataFrame = field(default_factory=pd.DataFrame)  # key, hop, influence and the relay's scores
     on_file: pd.DataFrame = field(default_factory=pd.DataFrame)  # the rows of runs.csv from every sweep
 
 
@@ -51,7 +52,7 @@ def read(*folders: Path | str, models: Collection[str] = (), everything: bool = 
 
 
 def read_sweep(sweep: Record, folders: Sequence[Path], *, details: bool = True) -> Results:
-    """The rows of one sweep, in its order. Without `details`, layers and embeddings are left empty."""
+    """The rows of one sweep, in its order. Without `details`, only `runs` and `on_file` are filled."""
     results = _selected(sweep, _rows(folders, [sweep]))
     return _with_details(results, folders) if details else results
 
@@ -92,7 +93,8 @@ def _with_details(results: Results, folders: Sequence[Path]) -> Results:
     done = set(runs["key"][runs["status"] != "failed"].tolist())
     layers = _details(map(layers_log, folders), done, ["key", "stage", "layer"])
     embeddings = _details(map(embeddings_log, folders), done, ["key", "point"]).drop(columns="point")
-    return Results(results.sweep, runs, migration.upgraded_layers(layers, runs), embeddings, results.on_file)
+    hops = _details(map(hops_log, folders), done, ["key", "hop"])
+    return replace(results, layers=migration.upgraded_layers(layers, runs), embeddings=embeddings, hops=hops)
 
 
 def _details(logs: Iterable[Log], keys: set[str], identity: list[str]) -> pd.DataFrame:

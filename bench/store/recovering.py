@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bench.catalogue.datasets import FOLDS
-from bench.catalogue.names import SETTINGS, parse
+from bench.catalogue.names import parse
 from bench.catalogue.settings import Settings
 from bench.store.history import Record
 from bench.store.joining import Trace, fingerprint, joined
@@ -78,7 +78,7 @@ def _with_hashes(rows: pd.DataFrame, known: pd.DataFrame) -> Iterator[tuple[tupl
     seen: dict[tuple, str] = {}
     current: dict[tuple, str] = {}  # the data that the rows before were made on
     for row in rows.to_dict("records"):
-        key, run = row["key"], _run(row)
+        key, run = row["key"], Run.of(row)
         source, is_plugin = (run.dataset, run.split), parse(run.model).is_plugin
         pairs = product(data[source], codes[run.model,] if is_plugin else [""])
         guesses = (replace(run, data_hash=digest, code_hash=code) for digest, code in pairs)
@@ -102,14 +102,3 @@ def _hashes(rows: pd.DataFrame, owner: Sequence[str], column: str) -> dict[tuple
     for *names, digest in rows.reindex(columns=[*owner, column]).dropna().drop_duplicates().to_numpy():
         found[tuple(names)].append(digest)
     return found
-
-
-def _run(row: dict[Any, Any]) -> Run:
-    row = {name: value for name, value in row.items() if not pd.isna(value)}
-    settings = parse(row["model"]).defaults(row["task"])
-    for name in settings.keys() & row.keys():
-        value, kind = row[name], SETTINGS[name].kind
-        value = f"{value:.15g}" if kind is float else value  # a CSV reader may have changed its last digit
-        settings[name] = json.loads(value) if kind is dict else kind(value)
-    texts = {name: str(row.get(name, "")) for name in Run.__annotations__}
-    return Run(**texts | {"depth": int(row["depth"]), "seed": int(row["seed"]), "settings": settings})  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from bench.store import history, migration
 from bench.store.files import writable, writing
-from bench.store.layout import embeddings_log, layers_log, parse_runs, runs_log
+from bench.store.layout import embeddings_log, hops_log, layers_log, parse_runs, runs_log
 from bench.store.log import FORMAT, Row
 
 BOOKMARK_BYTES = 1024
@@ -23,6 +23,7 @@ class Store:
         self._runs = runs_log(folder)
         self._layers = layers_log(folder)
         self._embeddings = embeddings_log(folder)
+        self._hops = hops_log(folder)
         self._lock = FileLock(folder / ".lock")
         self._bookmark = (0, b"")  # how far runs.csv has been read, and the bytes just before that
         self._outdated = False
@@ -37,7 +38,9 @@ class Store:
                 self._upgrade()
             return trimmed
 
-    def save(self, row: Row, layers: Sequence[Row] = (), embedding: Sequence[Row] = ()) -> None:
+    def save(
+        self, row: Row, layers: Sequence[Row] = (), embedding: Sequence[Row] = (), hops: Sequence[Row] = ()
+    ) -> None:
         """Add one run, unless another command has. Its row of runs.csv goes last, and commits the rest."""
         key = row["key"]
         with self._locked():
@@ -46,6 +49,7 @@ class Store:
                 return
             self._layers.append([{"key": key, **layer} for layer in layers])
             self._embeddings.append([{"key": key, "point": i, **point} for i, point in enumerate(embedding)])
+            self._hops.append([{"key": key, **hop} for hop in hops])
             self._runs.append([row])
             if row["status"] != "failed":
                 self.done.add(str(key))
@@ -66,7 +70,9 @@ class Store:
         """The bookmark stands after the last whole row of runs.csv."""
         cut = [self._runs] * self._runs.cut(self._bookmark[0])
         return [
-            log.path for log in cut + [log for log in (self._layers, self._embeddings) if log.trim(self.done)]
+            log.path
+            for log in cut
+            + [log for log in (self._layers, self._embeddings, self._hops) if log.trim(self.done)]
         ]
 
     def _upgrade(self) -> None:

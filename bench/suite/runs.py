@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, Self
 
 from bench.catalogue.datasets import FOLDS
-from bench.catalogue.names import parse
+from bench.catalogue.names import SETTINGS, parse
 from bench.catalogue.settings import Settings
 
 # Raise this when the random stream or the mathematics of every model changes. One model has its `revision`.
@@ -29,6 +29,21 @@ class Run:
     data_hash: str
     code_hash: str
     pick: str  # see Curve.pick
+
+    @classmethod
+    def of(cls, row: dict[Any, Any]) -> Self:
+        """From its row of runs.csv, in which an empty cell is NaN or None."""
+        row = {name: value for name, value in row.items() if value is not None and value == value}
+        settings = parse(row["model"]).defaults(row["task"])
+        for name in settings.keys() & row.keys():
+            value, kind = row[name], SETTINGS[name].kind
+            value = (
+                f"{value:.15g}" if kind is float else value
+            )  # a CSV reader may have changed its last digit
+            settings[name] = json.loads(value) if kind is dict else kind(value)
+        fields: dict[str, Any] = {name: str(row.get(name, "")) for name in cls.__annotations__}
+        fields.update(depth=int(row["depth"]), seed=int(row["seed"]), settings=settings)
+        return cls(**fields)
 
     @property
     def key(self) -> str:
@@ -63,6 +78,7 @@ class Curve:
     published: dict[str, float] = field(default_factory=dict)  # depth → a paper's test score in percent
     source: str = ""
     code_hash: str = ""  # of a user's class, or the revision of one of ours
+    published_distances: dict[str, list[int]] = field(default_factory=dict)  # by series: solved, and lost
 
     @classmethod
     def of(cls, recorded: dict[str, Any]) -> Self:
@@ -95,6 +111,7 @@ class Suite:
     seeds: int
     baseline: str | None
     curves: tuple[Curve, ...]
+    explain: bool = False  # whether planning adds the controls
     notes: tuple[str, ...] = ()  # what was asked for and left out
 
     @property

@@ -17,9 +17,10 @@ from bench.training.inputs import Inputs, Outcome, Row
 from bench.training.isolation import isolated
 from bench.training.loop import Trainer
 from bench.training.observing import forward_with, last_epoch, observe
-from bench.training.scoring import constant_scores, score
+from bench.training.scoring import constant_scores, score, score_journey
 from bench.training.stopwatch import Stopwatch
 from bench.training.tasks import Task, task_for
+from bench.training.tracing import influence_on
 from bench.versions import versions
 
 
@@ -33,20 +34,30 @@ class Fitted:
 
 
 def execute(
-    run: Run, inputs: Inputs, device: str = "cpu", on_progress: Callable[[], None] = lambda: None
+    run: Run,
+    inputs: Inputs,
+    device: str = "cpu",
+    *,
+    traced: bool = False,
+    on_progress: Callable[[], None] = lambda: None,
 ) -> Outcome:
-    """`on_progress` is called after each step of training and each measured layer."""
+    """A `traced` run also gets its reach. `on_progress` is called after each step of the work."""
     with prepared(run, inputs, device) as (model, task):
         task.report_progress = on_progress
-        return _train_and_measure(run, model, task)
+        return _train_and_measure(run, model, task, traced)
 
 
 def fit(run: Run, inputs: Inputs, device: str = "cpu") -> Fitted:
+    embeddings: list[Tensor] = []
+
+    def keep(state: Tensor, role: str) -> None:
+        if role != "joined":
+            embeddings.append(state.clone())
+
     with prepared(run, inputs, device) as (model, task):
-        outcome = _train_and_measure(run, model, task)
-        embeddings: list[Tensor] = []
+        outcome = _train_and_measure(run, model, task, traced=True)
         with torch.no_grad():
-            forward_with(lambda state: embeddings.append(state.clone()), model.eval(), task)
+            forward_with(keep, model.eval(), task)
         return Fitted(model, embeddings, outcome.row)
 
 
@@ -61,9 +72,10 @@ def prepared(run: Run, inputs: Inputs, device: str) -> Iterator[tuple[Network, T
         yield model.to(device), task
 
 
-def _train_and_measure(run: Run, model: Network, task: Task) -> Outcome:
+def _train_and_measure(run: Run, model: Network, task: Task, traced: bool) -> Outcome:
     dataset, meter = task.dataset, Meter(task.dataset, task.split, task.metric)
-    layers, embedding = observe(model, task, meter, "init").layers, []
+    initial = observe(model, task, meter)
+    layers, embedding = initial.layers, []
     trainer = Trainer(model, task)
     with Stopwatch(time.process_time) as training:  # the wall clock would count what else the machine does
         trainer.train()
@@ -71,16 +83,22 @@ def _train_and_measure(run: Run, model: Network, task: Task) -> Outcome:
     trainer.restore_best()
     best_epoch = int(trainer.best[2])
     if best_epoch:
-        trained = observe(model, task, meter, "trained")
+        trained = observe(model, task, meter, initial)
         scores, layers = trained.scores, layers + trained.layers
         if run.seed == 0 and run.depth.bit_count() == 1 and trained.last_hidden is not None:
             embedding = sample_embedding(trained.last_hidden, dataset)
     else:
         scores = constant_scores(dataset.labels, task.split, len(dataset.classes))
+    measured, (journey, hops) = take(scores=scores), score_journey(scores, dataset, task.split)
+    if traced and best_epoch and run.task == "node":
+        measured |= take(influence=(influence := influence_on(model, task)))
+        for hop, share in enumerate(influence.by_hop.tolist()):
+            hops.setdefault(hop, {})["influence"] = share
     row = {
         "status": "diverged" if trainer.diverged else "ok",
         **score(scores, dataset, task.split, task.metric.metric),
-        **take(scores=scores),
+        **journey,
+        **measured,
         **ending,
         "best_epoch": best_epoch,
         "epochs_run": int(trainer.epochs_run),
@@ -90,4 +108,4 @@ def _train_and_measure(run: Run, model: Network, task: Task) -> Outcome:
         "split_hash": task.split.digest,
         **{f"{library.replace('-', '_')}_version": version for library, version in versions().items()},
     }
-    return Outcome(row, layers, embedding)
+    return Outcome(row, layers, embedding, [{"hop": hop, **hops[hop]} for hop in sorted(hops)])

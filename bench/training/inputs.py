@@ -19,11 +19,12 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Rows for runs.csv, layers.csv and embeddings.csv, or the reason why there are none."""
+    """Rows for runs.csv, layers.csv, embeddings.csv and hops.csv, or the reason why there are none."""
 
     row: Row = field(default_factory=dict)
     layers: Sequence[Row] = ()
     embedding: Sequence[Row] = ()
+    hops: Sequence[Row] = ()
     notes: Sequence[str] = ()
     error: str = ""
     refusal: str = ""  # the user's mistake, which ends the sweep

@@ -1,11 +1,13 @@
 """The one training loop: epochs, patience and the choice of the reported epoch."""
 
+import pkgutil
 from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from bench.catalogue.settings import SCHEDULES
 from bench.models.network import Network
 from bench.training import optimiser
 from bench.training.tasks import Task
@@ -30,6 +32,8 @@ class Trainer:
     def __init__(self, model: Network, task: Task) -> None:
         self.model, self.task, self.settings = model, task, task.design.settings
         self.groups = optimiser.groups(model, self.settings)
+        schedule = pkgutil.resolve_name(f"bench.training.{SCHEDULES[self.settings['schedule']]}")
+        self.schedule = schedule(self.settings, task.device)
         self.state = [group.vector for group in self.groups]
         self.state += [
             buffer for buffer in model.buffers() if buffer.is_floating_point() and not buffer.is_sparse
@@ -59,7 +63,7 @@ class Trainer:
             loss = F.cross_entropy(batch.scores(self.model), batch.labels) + self.model.penalty
             loss.backward()
             for group in self.groups:
-                group.step()
+                group.step(self.schedule.lr)
             total = total + loss.detach()
             self.task.report_progress()
         self.model.eval()
@@ -67,6 +71,7 @@ class Trainer:
             scores, labels = self.task.validation.scores(self.model), self.task.validation.labels
             score = self.task.metric(scores, labels).nan_to_num()  # where it is undefined, every epoch ties
             self._record(total, score, F.cross_entropy(scores, labels))
+            self.schedule.after_epoch(score)
 
     def _record(self, train_loss: Tensor | float, score: Tensor, loss: Tensor) -> None:
         self.epochs_run += self.running
@@ -77,6 +82,8 @@ class Trainer:
         self.saved.index_copy_(0, better.long().view(1), self._flat_state())
         if self.settings["patience"]:
             self.running &= self.epochs_run - self.best[2] < self.settings["patience"]
+        if self.settings["stop_at"] is not None:
+            self.running &= score < self.settings["stop_at"]
 
     def _flat_state(self) -> Tensor:
         return torch.cat([part.reshape(-1) for part in self.state])[None]

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from bench.catalogue.measures import WIDEST_JOIN
 from bench.measures import Meter, take
 from bench.measures.learning import joint_norm
 from bench.models.network import Network
@@ -24,41 +25,49 @@ EVERY_LAYER_UP_TO = 64
 class Observation:
     scores: Tensor  # of every node or graph, on the CPU
     layers: list[Row]
-    last_hidden: np.ndarray | None  # the class scores, in a network that has no other layer
+    last_hidden: np.ndarray | None  # what the classifier reads; the scores, if there is no other layer
 
 
-def forward_with(listener: Callable[[Tensor], object], model: Network, task: Task) -> Tensor:
+def forward_with(listener: Callable[[Tensor, str], object] | None, model: Network, task: Task) -> Tensor:
     """The scores of the whole data set. Each state that has a row for every node goes to `listener`."""
 
-    def listen(state: object) -> None:
-        if isinstance(state, Tensor) and state.ndim == 2 and len(state) == task.whole.x.shape[0]:
-            listener(state.detach())
+    def listen(state: object, role: str) -> None:
+        if listener and isinstance(state, Tensor) and state.ndim == 2 and len(state) == task.whole.x.shape[0]:
+            listener(task.of_own_nodes(state.detach()), role)
 
-    model.listener = listen
+    model.listener = listen if listener else None
     try:
-        return model(task.whole.x, task.whole.graph)
+        scores = model(task.whole.x, task.whole.graph)
     finally:
         model.listener = None
+    return task.of_own_nodes(scores) if task.dataset.task == "node" else scores
 
 
-def observe(model: Network, task: Task, meter: Meter, stage: str) -> Observation:
-    """Measure the layers, and the weights behind them with their gradients under the training loss."""
-    rows: list[Row] = []
-    latest: deque[np.ndarray] = deque(maxlen=2)
+def observe(model: Network, task: Task, meter: Meter, initial: Observation | None = None) -> Observation:
+    """Measure the layers, and the weights behind them with their gradients under the training loss.
+
+    After training, `initial` is the observation from before it.
+    """
+    stage, known = (
+        ("init", None) if initial is None else ("trained", None if model.learns_states else initial)
+    )
+    rows = [row | {"stage": stage} for row in known.layers] if known else []
+    latest: deque[np.ndarray | None] = deque([known.last_hidden] if known else [], maxlen=2)
     layer, depth = 0, task.design.depth
 
-    def measure(state: Tensor) -> None:
+    def measure(state: Tensor, role: str) -> None:
         nonlocal layer
         layer += 1
-        if layer <= EVERY_LAYER_UP_TO or layer.bit_count() == 1 or layer in (depth - 1, depth):
-            latest.append(state.float().numpy(force=True).copy())  # a user's model may overwrite it
-            rows.append({"stage": stage, "layer": layer, "role": "hidden", **meter(latest[-1])})
+        if layer <= EVERY_LAYER_UP_TO or layer.bit_count() == 1 or depth - 1 <= layer <= depth + 1:
+            state = state[:, :: -(-state.shape[1] // WIDEST_JOIN)] if role == "joined" else state
+            latest.append(x := state.float().numpy(force=True).copy())  # a user's model may overwrite it
+            rows.append({"stage": stage, "layer": layer, "role": role, **meter(x)})
             if layer <= depth:  # beyond that, it may be a loop that never ends
                 task.report_progress()
 
     model.eval().zero_grad()
     with _batch_statistics(model) if stage == "init" else nullcontext():
-        scores = forward_with(measure, model, task)
+        scores = forward_with(None if known else measure, model, task)
         if scores.requires_grad:
             F.cross_entropy(scores[task.whole.rows], task.whole.labels).backward()
     for row in rows:

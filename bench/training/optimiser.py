@@ -16,8 +16,8 @@ _DEFAULTS: Settings = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": Fal
 class Group:
     """Parameters of one type and weight decay. They become views of one `vector`."""
 
-    def __init__(self, parameters: list[nn.Parameter], lr: float, weight_decay: float) -> None:
-        self.lr, self.weight_decay = lr, weight_decay
+    def __init__(self, parameters: list[nn.Parameter], weight_decay: float) -> None:
+        self.weight_decay = weight_decay
         self.vector = torch.cat([parameter.detach().flatten() for parameter in parameters])
         vector_to_parameters(self.vector, parameters)
         self.grad, self.mean, self.square = (torch.zeros_like(self.vector) for _ in range(3))
@@ -25,10 +25,10 @@ class Group:
         for parameter, grad in zip(parameters, self.grad.split([p.numel() for p in parameters]), strict=True):
             parameter.grad = grad.view_as(parameter)  # backward passes add to it in place
 
-    def step(self) -> None:
+    def step(self, lr: float | torch.Tensor) -> None:
         """Take one step along the gradients, and clear them."""
         vectors = [self.vector], [self.grad], [self.mean], [self.square]
-        adam(*vectors, [], [self.steps], fused=True, lr=self.lr, weight_decay=self.weight_decay, **_DEFAULTS)
+        adam(*vectors, [], [self.steps], fused=True, lr=lr, weight_decay=self.weight_decay, **_DEFAULTS)
         self.grad.zero_()
 
 
@@ -44,4 +44,4 @@ def groups(model: Network, settings: Settings) -> list[Group]:
     for parameter, rate in decay.items():
         if parameter.requires_grad:
             members.setdefault((rate, parameter.dtype), []).append(parameter)
-    return [Group(parameters, settings["lr"], rate) for (rate, _), parameters in members.items()]
+    return [Group(parameters, rate) for (rate, _), parameters in members.items()]

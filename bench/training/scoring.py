@@ -3,6 +3,7 @@
 import pkgutil
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bench.catalogue.metrics import FIXED_COLUMNS, METRICS
+from bench.catalogue.metrics import FIXED_COLUMNS, IN_RANGE, METRICS
 from bench.data import Dataset, Split
 from bench.training.inputs import Row
 
@@ -52,6 +53,29 @@ def score(scores: Tensor, dataset: Dataset, split: Split, metric: str) -> Row:
         "train_majority": max(shares),
         "train_per_class": len(split.train) / len(dataset.classes),
     }
+
+
+def score_journey(scores: Tensor, dataset: Dataset, split: Split) -> tuple[Row, dict[int, Row]]:
+    """For a generated task: more columns of the run's row, and the test accuracies by hop.
+
+    The range is the last hop up to which the accuracy is at least `IN_RANGE`, or −1.
+    """
+    if dataset.journey is None:
+        return {}, {}
+    predicted, labels = scores.argmax(1).numpy()[split.test], dataset.labels[split.test]
+    hops, aspects = dataset.journey.hops[split.test], dataset.journey.aspects
+    hits = {f"test_{name}_acc": of[predicted] == of[labels] for name, of in aspects.items()}
+    by_hop = {
+        hop: {
+            name: float(right[hops == hop].mean())
+            for name, right in {"test_acc": predicted == labels, **hits}.items()
+        }
+        for hop in np.unique(hops).tolist()
+    }
+    row = {name: float(right.mean()) for name, right in hits.items()}
+    if 0 in by_hop:
+        row["range"] = max(takewhile(lambda hop: by_hop[hop]["test_acc"] >= IN_RANGE, by_hop), default=-1)
+    return row, by_hop
 
 
 def constant_scores(labels: np.ndarray, split: Split, classes: int) -> Tensor:

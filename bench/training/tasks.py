@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from bench import data
 from bench.catalogue.names import parse
 from bench.data.edges import with_loops
+from bench.data.features import spread
 from bench.models.dense import Features, dense
 from bench.models.graph import Graph
 from bench.models.network import Design
@@ -45,6 +46,10 @@ class Task:
         seen = inputs.transformed or dataset
         self.weights = seen.adjacency if seen.normalised else with_loops(seen.adjacency)
         features = data.scaled_features(seen, run.settings["features"])
+        self.graph_ptr, self.own_nodes = seen.graph_ptr, None
+        if seen.own_nodes is not None:
+            features = spread(features, seen.own_nodes, self.weights.shape[0])
+            self.own_nodes = self.tensor(seen.own_nodes)
         edge_features = _with_loop_features(seen, self.weights)
         self.design = Design(
             name=parse(run.model),
@@ -60,7 +65,7 @@ class Task:
             weights=Sparse.from_scipy(self.weights, device),
             normalised=seen.normalised,
             edge_features=None if edge_features is None else self.tensor(edge_features),
-            members=None if dataset.graph_ptr is None else self.members(np.diff(dataset.graph_ptr)),
+            members=None if seen.graph_ptr is None else self.members(np.diff(seen.graph_ptr)),
         )
         self.whole, self.validation = (
             Batch(x, graph, self.tensor(dataset.labels[rows]), self.tensor(rows))
@@ -69,6 +74,10 @@ class Task:
 
     def training_batches(self) -> Iterator[Batch]:
         yield self.whole
+
+    def of_own_nodes(self, rows: Tensor) -> Tensor:
+        """Of a row for each node, those of the data set's own nodes: not of any that a transform added."""
+        return rows if self.own_nodes is None else rows.index_select(0, self.own_nodes)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, device=self.device)
@@ -93,12 +102,8 @@ class GraphTask(Task):
             yield self._batch(order[first : first + size])
 
     def _batch(self, graphs: np.ndarray) -> Batch:
-        assert self.dataset.graph_ptr is not None
-        whole, first, end = (
-            self.whole.graph,
-            self.dataset.graph_ptr[graphs],
-            self.dataset.graph_ptr[graphs + 1],
-        )
+        assert self.graph_ptr is not None
+        whole, first, end = self.whole.graph, self.graph_ptr[graphs], self.graph_ptr[graphs + 1]
         weights, nodes, entries = take_blocks(self.on_cpu, first, end, self.device)
         edge_features = None if whole.edge_features is None else whole.edge_features.index_select(0, entries)
         graph = Graph(weights, whole.normalised, edge_features, self.members(end - first), (whole, entries))

@@ -49,6 +49,7 @@ def layers_of(initial=None, trained=None, key="k0"):
         (DEAD, *[SMOOTH | {"rayleigh": 0.07, "dirichlet": 0.01}] * 2, "over-smoothed"),
         (DEAD, *[SMOOTH | {"rayleigh": 0.2, "dirichlet": 4e-4, "norm": 1e-2}] * 2, "untrained"),
         (DEAD, *[SMOOTH | {"probe_score": 0.79}] * 2, "untrained"),
+        (DEAD, *[SMOOTH | {"probe_score": 0.79, "mad": 1e-4}] * 2, "over-smoothed"),
         (DEAD, *[SMOOTH | {"mad": 0.7}] * 2, "untrained"),
         (DEAD, *[SMOOTH | {"mad": 0.7, "subspace_distance": 0.05}] * 2, "over-smoothed"),
         (DEAD, {}, SMOOTH, "untrained"),

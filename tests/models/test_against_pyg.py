@@ -11,7 +11,7 @@ from torch_geometric import nn as gnn
 from torch_geometric.data import Batch
 from torch_geometric.transforms import ToDense
 
-from bench.catalogue.parts import PARTS
+from bench.catalogue.parts import PARTS, Layout
 from bench.catalogue.settings import ACTIVATIONS
 from tests.speed import baselines
 
@@ -191,7 +191,7 @@ ORDERS = {
 
 @pytest.mark.parametrize("order", ORDERS)
 def test_a_part_may_bring_another_order_of_steps(build, nodes, monkeypatch, order):
-    monkeypatch.setitem(PARTS, "residual", replace(PARTS["residual"], order=tuple(order.split())))
+    monkeypatch.setitem(PARTS, "residual", replace(PARTS["residual"], layout=Layout(tuple(order.split()))))
     model, task = build("jk+residual+layernorm", 3, nodes, dropout=0, jk="cat")
     states = [baselines.tensors(nodes)[0]]
     for layer, block in enumerate(model.blocks):
@@ -203,7 +203,53 @@ def test_a_part_may_bring_another_order_of_steps(build, nodes, monkeypatch, orde
                 x, conv, skip, partial(F.layer_norm, normalized_shape=scale.shape, weight=scale, bias=shift)
             )
         )
-    assert_same(model.train(), task, affine(torch.cat(states[1:], 1), model.decoder.head.maps[0]))
+    if norm := model.decoder.norm:
+        states = [norm(state, None) for state in states[1:]]
+    assert (norm is not None) == order.startswith("norm")
+    assert_same(model.train(), task, affine(torch.cat(states[-3:], 1), model.decoder.head.maps[0]))
+
+
+@pytest.mark.parametrize("name", ["gcn", "sage", "gat"])
+def test_the_learned_skip_is_tunedgnns_layer(build, nodes, name):
+    model, task = build(f"{name}+skip+batchnorm", 3, nodes, dropout=0, activation="relu")
+    x, edges, _ = baselines.tensors(nodes)
+    for block in model.blocks:
+        theirs = {"gcn": gnn.GCNConv, "sage": gnn.SAGEConv, "gat": partial(gnn.GATConv, heads=8)}[name]
+        conv = tie_conv(theirs(x.shape[1], 8 if name == "gat" else 64), block.convolution)
+        h = conv(x, edges) + affine(x, block.skips[0].linear)
+        x = F.batch_norm(h, None, None, block.norm.weight, block.norm.bias, training=True).relu()
+    assert_same(model.train(), task, affine(x, model.decoder.head.maps[0]))
+
+
+def test_prenorm_is_platonovs_block(build, nodes):
+    def normed(h, norm):
+        return F.layer_norm(h, [64], norm.weight, norm.bias)
+
+    model, task = build("gcn+prenorm", 3, nodes)
+    h = F.gelu(affine(baselines.tensors(nodes)[0], model.encoder.linear))
+    for block in model.blocks:
+        h = h + affine(
+            F.gelu(affine(dense_step(nodes) @ normed(h, block.norm), block.convolution.linear)), block.linear
+        )
+    assert_same(model, task, affine(normed(h, model.decoder.norm), model.decoder.head.maps[0]))
+
+
+@pytest.mark.parametrize("name", ["gcn", "sage", "gat"])
+@pytest.mark.parametrize("control", ["weights-only", "propagation-only"])
+def test_the_controls_against_pygs_layers(build, nodes, name, control):
+    model, task = build(f"{name}+{control}", 5, nodes)
+    x, edges, _ = baselines.tensors(nodes)
+    layers = baselines.NodeModel(name, 80, 64, 7, len(convs(model))).eval().convs
+    first, *middle, last = (tie_conv(*pair) for pair in zip(layers, convs(model), strict=True))
+    activation = F.elu if name == "gat" else F.relu
+    h = activation(first(x, edges))
+    for conv in middle:
+        h = activation(conv(h, edges[:, :0]))
+    for _ in range(3 - len(middle)):
+        mean = gnn.SimpleConv("mean", "self_loop" if name == "gat" else None)
+        h = dense_step(nodes) @ h if name == "gcn" else mean(h, edges)
+    assert len(middle) == (3 if control == "weights-only" else 0)
+    assert_same(model, task, last(h, edges))
 
 
 @pytest.mark.parametrize("training", [False, True])

@@ -15,7 +15,7 @@ NEUTRAL = dict(  # noqa: C408
     heads=8, attention_dropout=0.0, jk="max", teleport=0.1, identity=0.5, score_dropout=0.0, epsilon=0.0,
     epsilon_mode="fixed", clusters=16, edge_dropout=0.5, ppr_alpha=0.05, heat_t=5.0, top_k=128,
     threshold=0.0, batch_size=128, readout="sum", readout_layers="last", head="mlp", arguments={},
-    metric="auto", activation="relu",
+    metric="auto", activation="relu", schedule="constant", plateau_epochs=10, stop_at=None, fosr_edges=10,
 )  # fmt: skip
 FILE = """
 models = ["gcn", "gat"]

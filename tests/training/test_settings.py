@@ -9,19 +9,20 @@ from bench.catalogue.names import REMEDIES, SETTINGS, parse
 from bench.training.execution import prepared
 from bench.training.loop import Trainer
 
-# Another value for each setting. `metric` and `arguments` have tests of their own.
+# Another value for each setting. `metric`, `plateau_epochs` and `arguments` have tests of their own.
 OTHER = dict(  # noqa: C408
     epochs=3, patience=1, select="last", lr=0.02, weight_decay=0.1, features="standard", hidden=16,
     dropout=0.2, dropout_layers="hidden", activation="tanh", first_weight_decay=0.1, init="he",
     conv_weight_decay=0.1, heads=1, attention_dropout=0.5, teleport=0.5, identity=1.5, score_dropout=0.5,
     epsilon=0.5, epsilon_mode="learned", clusters=8, jk="cat", edge_dropout=0.2, ppr_alpha=0.5, top_k=3,
     threshold=0.01, heat_t=1.0, batch_size=16, readout="max", readout_layers="all", head="linear",
+    fosr_edges=3, schedule="plateau", stop_at=0.05,
 )  # fmt: skip
-OF_THE_LOOP = {"epochs", "patience", "select"}
+OF_THE_LOOP = {"epochs", "patience", "select", "schedule", "stop_at"}
 
 
 def test_no_setting_is_left_out():
-    assert {*OTHER, "metric", "arguments"} == set(SETTINGS)
+    assert {*OTHER, "metric", "plateau_epochs", "arguments"} == set(SETTINGS)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,18 @@ def test_each_setting_of_the_loop_changes_the_run(job, setting):
     rows = [
         training.execute(*job(**{"epochs": 30} | change)).row for change in ({}, {setting: OTHER[setting]})
     ]
-    assert len({(row["epochs_run"], row["best_epoch"]) for row in rows}) == 2
+    assert len({(row["epochs_run"], row["best_epoch"], row["last_weight_share"]) for row in rows}) == 2
+
+
+def test_the_plateau_schedule_is_torchs(job):
+    with prepared(*job(schedule="plateau", plateau_epochs=3), "cpu") as (model, task):
+        trainer, optimiser = Trainer(model, task), torch.optim.SGD([torch.zeros(1)], 0.01)
+        theirs = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, "max", 0.5, 3, threshold=0)
+        for _ in range(30):
+            trainer.epoch()
+            theirs.step(task.metric(task.validation.scores(model), task.validation.labels))
+            assert float(trainer.schedule.lr) == pytest.approx(optimiser.param_groups[0]["lr"])
+    assert trainer.schedule.lr < 0.003
 
 
 @pytest.mark.parametrize("name", ["mlp", "mlp+residual"])
@@ -93,7 +105,7 @@ def test_gprgnns_step_weights_get_no_decay(job):
     with prepared(*job("gprgnn", 4, weight_decay=1), "cpu") as (model, task):
         before = [parameter.clone() for parameter in (model.gamma, model.first_layer().weight)]
         for group in Trainer(model, task).groups:
-            group.step()  # with no gradient, so only the decay acts
+            group.step(0.01)  # with no gradient, so only the decay acts
     assert torch.equal(model.gamma, before[0]) and not torch.equal(model.first_layer().weight, before[1])
 
 

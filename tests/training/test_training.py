@@ -20,7 +20,10 @@ from bench.training.observing import observe
 
 NODE_NAMES = [name for name, model in MODELS.items() if "node" in model.tasks]
 NODE_NAMES += [f"sage+{remedy}" for remedy in REMEDIES] + ["gat+dropedge"]
-GRAPH_NAMES = [name for name, model in MODELS.items() if "graph" in model.tasks] + ["gine+pairnorm+dropedge"]
+GRAPH_NAMES = [name for name, model in MODELS.items() if "graph" in model.tasks] + [
+    "gine+pairnorm+dropedge+weights-only",
+    "gin+skip+virtual",
+]
 EVERY_MODEL = [(name, "nodes") for name in NODE_NAMES] + [(name, "graphs") for name in GRAPH_NAMES]
 
 
@@ -86,7 +89,7 @@ def test_every_model_trains_repeatably_and_is_measured(job, request, name, sourc
     first, second = training.execute(*arguments), training.execute(*arguments)
     assert first.row["status"] == "ok"
     np.testing.assert_equal((results(first), first.layers), (results(second), second.layers))
-    layers = [1] if name == "diffpool" else [1, 2, 3]
+    layers = [1] if name == "diffpool" else [1, 2, 3, 4] if "jk" in name else [1, 2, 3]
     assert [(row["stage"], row["layer"]) for row in first.layers] == [
         (s, i) for s in ("init", "trained") for i in layers
     ]
@@ -96,7 +99,9 @@ def test_every_model_trains_repeatably_and_is_measured(job, request, name, sourc
 def test_an_epoch_stays_on_its_device_and_never_waits_for_it(job, request, name, source, monkeypatch):
     """Meta tensors hold no data: reading one raises, and so does mixing one with a CPU tensor."""
     monkeypatch.setattr("bench.training.optimiser.adam", lambda *lists, **_: sum(sum(each) for each in lists))
-    with prepared(*job(name, 3, request.getfixturevalue(source), patience=5), "meta") as (model, task):
+    with prepared(
+        *job(name, 3, request.getfixturevalue(source), patience=5, schedule="plateau", stop_at=1), "meta"
+    ) as (model, task):
         trainer = Trainer(model, task)
         trainer.epoch()
     assert trainer.best.is_meta and trainer.saved.is_meta
@@ -185,7 +190,7 @@ def test_the_callers_state_is_left_alone(job):
     ("name", "roles"),
     [
         ("gcn", "hidden hidden scores"),
-        ("jk", "hidden hidden hidden"),
+        ("jk", "hidden hidden hidden joined"),
         ("torch_geometric.nn:GCN", "hidden hidden scores"),
         (f"{Path(__file__).parents[2]}/examples/my_model.py:Net", "hidden hidden hidden"),
     ],
@@ -213,7 +218,7 @@ def test_the_picture_is_of_the_last_hidden_layer_also_at_the_width_of_the_scores
 def test_batch_norm_is_measured_before_training_as_training_finds_it(job, name, settings):
     with prepared(*job(name, 24, **settings), "cpu") as (model, task):
         before = copy.deepcopy(model.state_dict())
-        layers = observe(model, task, measures.Meter(task.dataset, task.split), "init").layers
+        layers = observe(model, task, measures.Meter(task.dataset, task.split)).layers
         torch.testing.assert_close(model.state_dict(), before)
     assert 0.3 < layers[-2]["norm"] / layers[1]["norm"] < 3
     assert not any(module.training for module in model.modules())

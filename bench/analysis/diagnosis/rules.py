@@ -14,6 +14,7 @@ from bench.catalogue.names import parse
 FIRST_LAYERS = 4  # a little propagation helps, so the probe is compared with the best of these
 SPREAD_LEFT, ENERGY_LEFT = 0.5, 0.1  # of the first layer's value, after smoothing
 PROBE_FALL = 0.05
+FAINT = 0.01  # of the first layer's spread: the closed-form probe may still read it, but training cannot
 WEIGHTS_LEFT = 0.1  # of their initial norm, once they have vanished
 FADED = 1e-3  # of a signal or gradient, once it has vanished across the layers
 SHORTFALL = 0.1  # by which a model may trail the probe, whose best of many tries flatters it
@@ -25,11 +26,11 @@ Row = dict[str, Any]
 
 
 def last_hidden(layers: pd.DataFrame) -> pd.DataFrame:
-    """For each key and stage, the row of the last hidden layer, or of the class scores if there is none."""
+    """For each key and stage, the row of what the classifier reads, or else of the class scores."""
     if layers.empty:
         return layers
     layers = layers.sort_values("layer", kind="stable")
-    return layers[(layers["role"] == "hidden") | (layers["layer"] == 1)].groupby(["key", "stage"]).tail(1)
+    return layers[(layers["role"] != "scores") | (layers["layer"] == 1)].groupby(["key", "stage"]).tail(1)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Trend:
 
     @classmethod
     def of(cls, layers: list[Row]) -> "Trend":
-        hidden = [layer for layer in layers if layer["role"] == "hidden"] or layers
+        hidden = [layer for layer in layers if layer["role"] != "scores"] or layers
         if not hidden:
             return cls()
         first, last = hidden[0], hidden[-1]
@@ -59,7 +60,7 @@ class Trend:
     @property
     def smooths(self) -> bool:
         alike = self.spread_left <= SPREAD_LEFT and self.energy_left <= ENERGY_LEFT
-        return alike and self.probe_first - self.probe_last >= PROBE_FALL
+        return alike and (self.probe_first - self.probe_last >= PROBE_FALL or self.spread_left <= FAINT)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from matplotlib.figure import Figure
 
-from bench.analysis.figures import embeddings, graph, headline, measures
+from bench.analysis.figures import causes, embeddings, graph, headline, hops, measures
 from bench.analysis.study import Study
 from bench.store import safe_name
 
@@ -14,6 +14,8 @@ FIGURES = {
     HEADLINE: headline.headline,
     "curves": headline.one_panel_each,
     "auc": headline.auc,
+    "causes": causes.lost_points,
+    "hops": hops.by_hop,
     "smoothness": measures.by_depth,
     "layers": measures.by_layer,
     "embeddings": embeddings.embeddings,

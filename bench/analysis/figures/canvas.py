@@ -7,8 +7,10 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
+import pandas as pd
 import seaborn as sns
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
@@ -63,6 +65,22 @@ def sheet(title: str, height: float, rows: int, columns: int, **grid: Any) -> tu
     return figure, figure.subplots(rows, columns, squeeze=False, **grid)
 
 
+def panels(
+    title: str, count: int, columns: int, height: float, xlabel: str, ylabel: str = "", **grid: Any
+) -> tuple[Figure, list[Axes]]:
+    """A sheet of `count` axes in rows of that `height`, labelled along its lower and its left edge."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure, axes = sheet(title, 0.5 + height * rows, rows, columns, **grid)
+    for ax in axes[:, 0]:
+        ax.set_ylabel(ylabel)
+    for ax in axes.flat[count - columns : count]:
+        ax.set_xlabel(xlabel)
+    for ax in axes.flat[count:]:
+        ax.remove()
+    return figure, list(axes.flat[:count])
+
+
 def label(text: str, most: int = 44) -> str:
     """One line that fits. A long name loses its middle, since names mostly differ at their ends."""
     text = one_line(text)
@@ -85,13 +103,15 @@ def legend(figure: Figure, curves: Sequence[Entry], keys: Sequence[Entry] = ()) 
         )
 
 
-def joined_key(study: Study) -> list[Entry]:
-    """Without it, a collapsed last layer would make a model that joins its layers look over-smoothed."""
-    joins = dict.fromkeys(
-        name for curve in study.scored_curves for name in parse(curve.model).filling("join")
-    )
-    blank = Line2D([], [], linestyle="none")
-    return [(blank, f"{name} classifies from all its layers; only the last is shown") for name in joins]
+def joined_key(study: Study, rows: pd.DataFrame) -> list[Entry]:
+    """For a model that joins its layers: whether `rows`, which have keys, show what its head reads."""
+    joined = set(study.layers["key"][study.layers["role"] == "joined"]) if len(study.layers) else set()
+    texts = {}
+    for curve in study.scored_curves:
+        shown = "joined" if joined & set(rows["key"][rows["curve"] == curve.name]) else "by the last alone"
+        for name in parse(curve.model).filling("join"):
+            texts[f"{name} classifies from all its layers, shown {shown}"] = Line2D([], [], linestyle="none")
+    return [(handle, text) for text, handle in texts.items()]
 
 
 def _columns(entries: Sequence[Entry]) -> int:

@@ -55,7 +55,7 @@ def embeddings(study: Study) -> Figure | None:
         (Line2D([], [], **_look(number, 4.5)), label(names[number] if names else f"class {number}", 28))
         for number in labels
     ]
-    legend(figure, entries if len(entries) <= NAMED_CLASSES else [], joined_key(study))
+    legend(figure, entries if len(entries) <= NAMED_CLASSES else [], joined_key(study, points))
     return figure
 
 

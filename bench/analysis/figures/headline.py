@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bench.analysis.figures.canvas import FAINT, Entry, label, legend, sheet, themed
+from bench.analysis.figures.canvas import FAINT, Entry, label, legend, panels, sheet, themed
 from bench.analysis.figures.lines import curve_entries
-from bench.analysis.figures.scores import ScorePanels
+from bench.analysis.figures.scores import ReachPanels, ScorePanels
 from bench.analysis.study import Study, capitalised
 from bench.analysis.styles import DepthAxis, styles
 
@@ -16,8 +16,9 @@ CROWD = 7  # curves; from this many on, each also gets a panel of its own
 
 
 def headline(study: Study) -> Figure:
-    """The test score, over a smaller panel of the training score."""
+    """The test score, over smaller panels of the training score and the reach."""
     rows = {"test_score": _axis_label(study), "train_score": "Training (%)"}
+    rows |= {"reach": "Reach (hops)"} if study.cells["reach"].notna().any() else {}
     return _stacked(
         study, f"{capitalised(study.metric.label)} against depth", rows, study.facts.get("constant_score")
     )
@@ -37,7 +38,7 @@ def _stacked(study: Study, title: str, rows: dict[str, str], constant: float | N
     swept = [curve for curve in study.scored_curves if curve not in single]
     axis = DepthAxis.of([depth for curve in swept for depth in study.points[curve.name]["depth"]])
     widths = [width for width in (5 * bool(swept), len(single)) if width]
-    heights = [3.1, 1.15][: len(rows)]
+    heights = [3.1, 1.15, 1.3][: len(rows)]
     figure, grid = sheet(
         f"{title}: {study.caption}",
         sum(heights) + (1.4 if single else 0.7),
@@ -48,19 +49,23 @@ def _stacked(study: Study, title: str, rows: dict[str, str], constant: float | N
         width_ratios=widths,
         height_ratios=heights,
     )
-    panels = [ScorePanels(study, looks, score, size) for score, size in zip(rows, (5.0, 4.0), strict=False)]
-    for panel, axes in zip(panels, grid, strict=True):
+    drawers = [
+        (ReachPanels if score == "reach" else ScorePanels)(study, looks, score, 4.0 if row else 5.0)
+        for row, score in enumerate(rows)
+    ]
+    for panel, axes in zip(drawers, grid, strict=True):
         if swept:
             panel.over_depth(axes[0], swept, axis)
         if single:
             panel.by_name(axes[-1], single)
-        panel.finish(axes, constant if panel is panels[0] else None)
+        panel.finish(axes, constant if panel is drawers[0] else None)
         axes[0].set_ylabel(rows[panel.score])
     if swept:
         grid[-1, 0].set_xlabel("Depth")
     figure.align_ylabels()
     figure.set_dpi(HEADLINE_DPI)
-    legend(figure, curve_entries(looks, [curve.name for curve in swept]), list(panels[0].keys.values()))
+    keys = {name: entry for panel in drawers for name, entry in panel.keys.items()}
+    legend(figure, curve_entries(looks, [curve.name for curve in swept]), list(keys.values()))
     return figure
 
 
@@ -70,27 +75,20 @@ def one_panel_each(study: Study) -> Figure | None:
     curves = [curve for curve in study.scored_curves if len(study.points[curve.name]) > 1]
     if len(curves) < CROWD:
         return None
-    rows = -(-len(curves) // 4)
     title = f"Test {study.metric.label} of each curve: {study.caption}"
-    figure, grid = sheet(title, 0.6 + 1.5 * rows, rows, 4, sharey=True)
-    panels, axis = ScorePanels(study, styles(study.curves), size=4.0), DepthAxis.of(study.depths)
+    figure, axes = panels(title, len(curves), 4, 1.5, "Depth", _axis_label(study), sharey=True)
+    drawer, axis = ScorePanels(study, styles(study.curves), size=4.0), DepthAxis.of(study.depths)
     behind = study.cells.pivot(index="curve", columns="depth", values="test_score_mean")
     others = [100 * scores.dropna() for _, scores in behind.iterrows()]
-    for ax, curve in zip(grid.flat, curves, strict=False):
+    for ax, curve in zip(axes, curves, strict=True):
         for other in others:
             ax.plot(other.index, other.to_numpy(), color=FAINT, linewidth=0.5)
-        panels.over_depth(ax, [curve], axis, ticks=6)
+        drawer.over_depth(ax, [curve], axis, ticks=6)
         ax.set_title(label(curve.name, 26))
         ax.grid(False)
-    panels.finish(list(grid.flat[: len(curves)]), study.facts.get("constant_score"))
-    for ax in grid.flat[len(curves) :]:
-        ax.remove()
-    for ax in grid.flat[len(curves) - 4 : len(curves)]:
-        ax.set_xlabel("Depth")
-    for ax in grid[:, 0]:
-        ax.set_ylabel(_axis_label(study))
+    drawer.finish(axes, study.facts.get("constant_score"))
     legend(
-        figure, [], [*panels.keys.values(), (Line2D([], [], color=FAINT, linewidth=0.8), "the other curves")]
+        figure, [], [*drawer.keys.values(), (Line2D([], [], color=FAINT, linewidth=0.8), "the other curves")]
     )
     return figure
 
@@ -98,29 +96,26 @@ def one_panel_each(study: Study) -> Figure | None:
 @themed()
 def overview(studies: Sequence[Study]) -> Figure:
     """The test score on several data sets, each on its own scale."""
-    columns = 2 if len(studies) in (2, 4) else 3
-    rows = -(-len(studies) // columns)
     metrics = {study.metric.label for study in studies}
-    shared = metrics.pop() if len(metrics) == 1 else None
-    figure, grid = sheet(f"Test {shared or 'score'} against depth", 0.5 + 2.2 * rows, rows, columns)
+    title = f"Test {next(iter(metrics)) if len(metrics) == 1 else 'score'} against depth"
+    figure, axes = panels(
+        title, len(studies), 2 if len(studies) == 4 else 3, 2.2, "Depth", _axis_label(studies[0])
+    )
     curves = {curve.name: curve for study in studies for curve in study.scored_curves}
     looks = styles(curves.values())
     keys: dict[str, Entry] = {}
-    for ax, study in zip(grid.flat, studies, strict=False):
-        panels = ScorePanels(study, looks, size=4.0)
-        panels.over_depth(ax, study.scored_curves, DepthAxis.of(study.depths), ticks=6)
-        panels.finish([ax], study.facts.get("constant_score"))
+    for ax, study in zip(axes, studies, strict=True):
+        drawer = ScorePanels(study, looks, size=4.0)
+        drawer.over_depth(ax, study.scored_curves, DepthAxis.of(study.depths), ticks=6)
+        drawer.finish([ax], study.facts.get("constant_score"))
         homophily = study.facts.get("homophily")
         name = label(study.dataset, 20) + ("" if homophily is None else f" (homophily {homophily:.2f})")
         ax.set_title(f"{name}\n{label(study.protocol, 34)}")
-        ax.set_xlabel("Depth")
-        if not shared or ax in grid[:, 0]:
+        if len(metrics) > 1:
             ax.set_ylabel(_axis_label(study))
-        keys |= panels.keys
+        keys |= drawer.keys
     if "constant" in keys:
         keys["constant"] = keys["constant"][0], "best constant prediction"
-    for ax in grid.flat[len(studies) :]:
-        ax.remove()
     legend(figure, curve_entries(looks, curves), list(keys.values()))
     return figure
 

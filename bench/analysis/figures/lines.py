@@ -72,8 +72,12 @@ def marker_look(style: Style, size: float = 5.0, hollow: bool = False) -> dict[s
     }
 
 
-def curve_entries(looks: Mapping[str, Style], names: Iterable[str]) -> list[Entry]:
-    return [(Line2D([], [], **line_look(looks[n]), **marker_look(looks[n])), label(n)) for n in names]
+def curve_entries(looks: Mapping[str, Style], names: Iterable[str], depths: Any = None) -> list[Entry]:
+    """`depths` gives each name the one depth that is shown of it."""
+    texts = {name: label(name) + ("" if depths is None else f", depth {depths[name]}") for name in names}
+    return [
+        (Line2D([], [], **line_look(looks[n]), **marker_look(looks[n])), text) for n, text in texts.items()
+    ]
 
 
 def hollow_key() -> Entry:

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from bench.analysis.diagnosis import last_hidden
-from bench.analysis.figures.canvas import joined_key, legend, sheet, themed
+from bench.analysis.figures.canvas import joined_key, legend, panels, sheet, themed
 from bench.analysis.figures.lines import curve_entries, draw_line, hollow_key, set_depth_axis
 from bench.analysis.study import Study
 from bench.analysis.styles import DepthAxis, styles
@@ -25,29 +24,23 @@ def by_depth(study: Study) -> Figure | None:
     """Each point is a trained model of its own, measured at its last hidden layer."""
     if study.layers.empty or len(study.depths) < 2:
         return None
-    layers = study.layers[study.layers["stage"] == "trained"]
-    # Two curves may share a run, whose layers would then stand here twice.
-    last = last_hidden(layers.drop_duplicates(["key", "layer"])).drop(columns=["curve", "depth", "seed"])
-    rows = study.runs[["key", "curve", "depth", "test_score"]].merge(last, on="key", how="left")
-    shown = {"test_score": TEST_SCORE} | _shown_in("smoothness")
-    medians, columns = _medians(rows, "depth", shown), math.ceil(math.sqrt(len(shown)))
+    runs = study.measured_runs
+    shown = {"test_score": TEST_SCORE} | _shown_in("smoothness", runs)
+    medians = _medians(runs, "depth", shown)
     title = f"The last hidden layer against depth: {_caption(study)}"
-    figure, grid = sheet(title, 0.5 + 1.8 * (height := math.ceil(len(shown) / columns)), height, columns)
+    figure, axes = panels(title, len(shown), math.ceil(math.sqrt(len(shown))), 1.8, "Depth")
     looks, axis = styles(study.curves), DepthAxis.of(study.depths)
     scores = medians[[name for name in shown if shown[name].scale == "score"]]  # on one scale, to be compared
-    for ax, (column, measure) in zip(grid.flat, shown.items(), strict=False):
+    for ax, (column, measure) in zip(axes, shown.items(), strict=True):
         for name, points in study.points.items():
-            y = medians.loc[name, column].reindex(points["depth"])
-            draw_line(ax, axis, looks[name], y.index, y, points["hollow"], size=3.8, spacing=0.06)
+            y, hollow = medians.loc[name, column], points.set_index("depth")["hollow"]
+            y = y[y.index.intersection(hollow.index)].dropna()
+            draw_line(ax, axis, looks[name], y.index, y, hollow[y.index], size=3.8, spacing=0.06)
         set_depth_axis(ax, axis, ticks=6)
         _scale(ax, measure, scores.melt()["value"] if column in scores else medians[column])
         ax.set_title(_title(measure, study))
-    for ax in grid.flat[len(shown) - columns : len(shown)]:
-        ax.set_xlabel("Depth")
-    for ax in grid.flat[len(shown) :]:
-        ax.remove()
-    hollow = any(points["hollow"].any() for points in study.points.values())
-    legend(figure, curve_entries(looks, study.points), [hollow_key()] * hollow + joined_key(study))
+    some_hollow = any(points["hollow"].any() for points in study.points.values())
+    legend(figure, curve_entries(looks, study.points), [hollow_key()] * some_hollow + joined_key(study, runs))
     return figure
 
 
@@ -58,10 +51,10 @@ def by_layer(study: Study) -> Figure | None:
     if layers.empty:
         return None
     layers = layers[layers["depth"] == layers.groupby("curve")["depth"].transform("max")]
-    layers = layers[layers["layer"] <= layers["key"].map(last_hidden(layers).groupby("key")["layer"].max())]
+    layers = layers[layers["role"] == "hidden"]
     if layers["layer"].nunique() < 2:
         return None
-    shown = _shown_in("layers")
+    shown = _shown_in("layers", layers)
     stages = {stage: _medians(layers[layers["stage"] == stage], "layer", shown) for stage in STAGES}
     title = f"Inside each curve's deepest model: {_caption(study)}"
     bands = math.ceil(len(shown) / MOST_ACROSS)
@@ -84,14 +77,13 @@ def by_layer(study: Study) -> Figure | None:
     for ax, stage in zip(grid[:, 0], bands * list(STAGES.values()), strict=True):
         ax.set_ylabel(stage)
     deepest = layers.groupby("curve")["depth"].max()
-    names = [name for name in study.points if name in deepest]
-    entries = zip(curve_entries(looks, names), names, strict=True)
-    legend(figure, [(handle, f"{text}, depth {deepest[name]}") for (handle, text), name in entries])
+    legend(figure, curve_entries(looks, [name for name in study.points if name in deepest], deepest))
     return figure
 
 
-def _shown_in(figure: str) -> dict[str, Measure]:
-    return {name: measure for name, measure in MEASURES.items() if figure in measure.figures}
+def _shown_in(figure: str, rows: pd.DataFrame) -> dict[str, Measure]:
+    """Rows that were stored before a measure was added lack its column."""
+    return {name: measure for name, measure in MEASURES.items() if figure in measure.figures and name in rows}
 
 
 def _title(measure: Measure, study: Study) -> str:

@@ -1,4 +1,4 @@
-"""A panel of one score: means, intervals, and the seeds where a mean would mislead."""
+"""A panel of one score or of the reach: means, intervals, and the seeds where a mean would mislead."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +22,8 @@ BARS_UP_TO = 10  # depths; more would crowd error bars, so they get bands
 SEED: dict[str, Any] = {"linestyle": "none", "marker": ".", "markersize": 4.5, "markeredgewidth": 0}
 DIVERGED: dict[str, Any] = {"linestyle": "none", "marker": "x", "markersize": 4, "markeredgewidth": 0.8}
 PUBLISHED: dict[str, Any] = {"linestyle": "none", "marker": "_", "markersize": 12, "markeredgewidth": 1.6}
+LIMIT: dict[str, Any] = {"color": "#777777", "linestyle": (0, (6, 2)), "linewidth": 0.9, "zorder": 1}
+BOUND: dict[str, Any] = LIMIT | {"linestyle": (0, (6, 2, 1, 2))}
 CONSTANT: dict[str, Any] = {"color": "#777777", "linestyle": (0, (1, 2)), "linewidth": 1}
 
 
@@ -41,12 +43,14 @@ class ScorePanels:
         # Side by side, so that error bars do not hide each other.
         step = min(0.009, 0.3 * axis.gap / len(curves)) if bars else 0.0
         set_depth_axis(ax, axis, ticks, margin=0.03 + step * len(curves) / 2)
+        self._limit(ax, axis)
         for index, curve in enumerate(curves):
             points = self.study.points[curve.name]
             shift = step * (index - (len(curves) - 1) / 2)
             x = np.array([axis.depth_at(axis.place(depth) + shift) for depth in points["depth"]])
             y = self._details(ax, curve, x, bars or len(x) == 1)
-            draw_line(ax, axis, self.looks[curve.name], x, y, points["hollow"], size=self.size)
+            known, hollow = np.isfinite(y), points["hollow"].to_numpy()
+            draw_line(ax, axis, self.looks[curve.name], x[known], y[known], hollow[known], size=self.size)
 
     def by_name(self, ax: Axes, curves: Sequence[Curve]) -> None:
         """Curves of a single depth, which have no line to tell them apart, each over its name."""
@@ -78,6 +82,15 @@ class ScorePanels:
         margin = max(0.06 * (high - low), 2 - (high - low) / 2)  # 4 points at least, or noise looks like news
         axes[0].set_ylim(low - margin, min(high + margin, 100 + 0.06 * (high - low + margin)))
         axes[0].yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=3))
+
+    def _limit(self, ax: Axes, axis: DepthAxis) -> None:
+        """On a generated task, the accuracy that a local model cannot exceed."""
+        ceilings = self.study.facts.get("ceilings")
+        if ceilings and self.score == "test_score" and self.study.facts["metric"] == "accuracy":
+            depths = range(axis.depths[0], axis.depths[-1] + 1)
+            y = [100 * ceilings[min(depth, len(ceilings) - 1)] for depth in depths]
+            self.keys["ceiling"] = ax.plot(depths, y, **LIMIT)[0], "ceiling of local models"
+            self.shown += y
 
     def _details(self, ax: Axes, curve: Curve, x: np.ndarray, bars: bool) -> np.ndarray:
         """Draw all of a curve but its means, and return those in percent."""
@@ -122,3 +135,20 @@ class ScorePanels:
                 ax.plot(x[runs.loc[chosen, "depth"]], y, color=self.looks[curve.name].colour, **look)
                 self.shown += list(y)
                 self.keys[text] = Line2D([], [], color=INK, **look), text
+
+
+class ReachPanels(ScorePanels):
+    """The same panels for the reach, in hops."""
+
+    def finish(self, axes: Sequence[Axes], constant: float | None = None) -> None:
+        axes[0].set_ylim(0, max(2, 1.2 * np.nanmax(self.shown)))
+        axes[0].yaxis.set_major_locator(MaxNLocator(4, integer=True))
+
+    def _limit(self, ax: Axes, axis: DepthAxis) -> None:
+        depths = np.geomspace(axis.depths[0], axis.depths[-1])
+        self.keys["bound"] = ax.plot(depths, depths, **BOUND)[0], "reach = depth, the bound of local models"
+
+    def _details(self, ax: Axes, curve: Curve, x: np.ndarray, bars: bool) -> np.ndarray:
+        reach = self.study.points[curve.name]["reach"].to_numpy()
+        self.shown += list(reach)
+        return reach

@@ -1,13 +1,18 @@
 """The findings, as sentences computed from the data."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
+from bench.analysis.causes import causes
 from bench.analysis.report import comparisons
 from bench.analysis.report.comparisons import Profile
 from bench.analysis.study import Study, plural
+from bench.catalogue.metrics import IN_RANGE
+from bench.catalogue.parts import SHALLOW
 
 AGREEMENT = 0.01  # a published figure counts as reproduced within this much
 VERDICTS = {
@@ -24,9 +29,42 @@ def findings(study: Study, summary: pd.DataFrame) -> list[str]:
         *_published(study),
         *_leader(study, profiles),
         *_depth(study, profiles, diagnoses),
+        *explanations(study),
+        *_ranges(study),
         *_data(study.facts),
         *_caveats(study),
     ]
+
+
+def explanations(study: Study) -> Iterator[str]:
+    """A sentence for each curve whose controls are on file, at the greatest depth that has them."""
+    for cause in {cause.curve: cause for cause in causes(study)}.values():
+        clauses = [
+            f"From depth {SHALLOW} to {cause.depth}, {_listed([cause.curve])} loses "
+            f"{cause.lost.percent()} points: its weight layers alone lose {cause.weights.percent()}, and its "
+            f"propagation alone {cause.propagation.percent()}"
+        ]
+        if not cause.adds_up:
+            gap = replace(cause.rest, mean=abs(cause.rest.mean)).percent()
+            how = f"they leave {gap} unexplained" if cause.rest.mean > 0 else f"they overlap by {gap}"
+            clauses.append(f"the two do not add up, as {how}")
+        if cause.trainable.n:
+            clauses.append(f"under the trainable recipe it loses {cause.trainable.percent()}")
+        yield "; ".join(clauses) + "."
+
+
+def _ranges(study: Study) -> Iterator[str]:
+    """On the relay: how far each curve's deepest model is right, and which colour it loses."""
+    for name, points in study.points.items():
+        runs = study.runs[(study.runs["curve"] == name) & (study.runs["depth"] == points["depth"].max())]
+        if runs["range"].notna().any():
+            hops = math.floor(runs["range"].median())
+            extent = f"up to hop {hops}" if hops >= 0 else "at no hop"
+            yield (
+                f"At depth {points['depth'].max()}, {_listed([name])} is {IN_RANGE:.0%} right {extent}. "
+                f"It names the far colour at {runs['test_far_acc'].mean():.0%} of the nodes, and the own "
+                f"colour at {runs['test_own_acc'].mean():.0%}."
+            )
 
 
 def _leader(study: Study, profiles: Sequence[Profile]) -> Iterator[str]:
@@ -54,7 +92,11 @@ def _depth(study: Study, profiles: Sequence[Profile], diagnoses: pd.Series) -> I
         if len(study.points[profile.curve]) < 2 or profile.curve in never_fit:
             continue
         if profile.holds_to == profile.deepest:
-            steady[profile.deepest].append(profile.curve)
+            if math.isnan(reach := study.points[profile.curve]["reach"].iloc[-1]):
+                steady[profile.deepest].append(profile.curve)
+            else:
+                looks = f"{'but' if reach < profile.deepest / 2 else 'and'} looks {reach:.1f} hops away"
+                yield f"{_listed([profile.curve])} holds at depth {profile.deepest}, {looks}."
             continue
         remark = ", which is a tie" if profile.change.verdict == "tie" else ""
         if round(profile.at_deepest.mean - (study.facts.get("constant_score") or 0), 3) <= 0:

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bench.analysis.report.tables import Cell, Table
+from bench.analysis.report.layout import Cell, Table
 
 WIDTH = 110  # characters
 PAGE_ROWS = 40

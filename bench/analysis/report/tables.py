@@ -1,10 +1,10 @@
-"""The report's tables, as plain text in cells. `formats` and the page lay them out."""
+"""The report's tables of scores, and the order of all its tables."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from bench.analysis.report import comparisons
+from bench.analysis.report import comparisons, depth_tables
+from bench.analysis.report.layout import Cell, Table, grid
 from bench.analysis.statistics.intervals import Estimate
 from bench.analysis.study import Study
 from bench.catalogue.metrics import FIXED_COLUMNS, METRICS
@@ -18,30 +18,19 @@ MARKS = {
 }
 
 
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    bold: bool = False
-    marks: str = ""  # keys of MARKS
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[Cell]]
-    note: str
-    prose: tuple[int, ...] = (0,)  # the columns of words, which align left
-
-
 def tables(study: Study, baseline: str) -> list[Table]:
     """Every table that has something to show."""
     candidates = [
         published_table(study),
+        depth_tables.cause_table(study),
+        depth_tables.distance_table(study),
+        depth_tables.range_table(study),
         choice_table(study, baseline),
         score_table(study),
         difference_table(study, baseline),
         *other_score_tables(study, ["test_acc", "test_auc", "test_f1"]),
+        depth_tables.reach_table(study),
+        depth_tables.correlation_table(study),
     ]
     return [table for table in candidates if table.rows]
 
@@ -70,7 +59,7 @@ def score_table(study: Study, name: str = "test_score") -> Table:
         f"{mark} {text}." for mark, text in MARKS.items() if any(mark in c.marks for c in cells.values())
     ]
     metric = METRICS[FIXED_COLUMNS[name]] if name in FIXED_COLUMNS else study.metric
-    return _grid(f"Test {metric.label} (%): {study.caption}", study, cells, " ".join(notes))
+    return grid(f"Test {metric.label} (%): {study.caption}", study, cells, " ".join(notes))
 
 
 def difference_table(study: Study, baseline: str) -> Table:
@@ -79,7 +68,7 @@ def difference_table(study: Study, baseline: str) -> Table:
     cells = {cell: _difference(difference, seeds) for cell, difference in differences.items()}
     title = f"Test {study.metric.label} minus that of {baseline} at the same depth (points): {study.caption}"
     note = f"Paired by seed. {study.sampling.note()}" + f" {TIES}" * int(seeds > 1)
-    return _grid(title, study, cells, note)
+    return grid(title, study, cells, note)
 
 
 def choice_table(study: Study, baseline: str) -> Table:
@@ -128,18 +117,6 @@ def published_table(study: Study) -> Table:
         study.sampling.note(),
         prose=(0, 6),
     )
-
-
-def _grid(title: str, study: Study, cells: Mapping[tuple[str, int], Cell], note: str) -> Table:
-    """Cells by curve and depth. Depths run across while they are few, as in papers, else down."""
-    curves = [curve.name for curve in study.curves if any(name == curve.name for name, _ in cells)]
-    depths = sorted({depth for _, depth in cells})
-    blank = Cell("")
-    if len(depths) <= max(len(curves), 6):
-        rows = [[Cell(curve), *(cells.get((curve, d), blank) for d in depths)] for curve in curves]
-        return Table(title, ["curve", *(f"depth {depth}" for depth in depths)], rows, note)
-    rows = [[Cell(str(d)), *(cells.get((curve, d), blank) for curve in curves)] for d in depths]
-    return Table(title, ["depth", *curves], rows, note)
 
 
 def _difference(difference: Estimate, seeds: int) -> Cell:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from bench.analysis.report import depth_tables
+from bench.analysis.report.findings import explanations
 from bench.analysis.report.formats import as_text, paragraph
 from bench.analysis.report.tables import difference_table, other_score_tables, published_table, score_table
 from bench.analysis.study import Study, find_baseline, plural, studies
@@ -14,7 +16,7 @@ from bench.store import Results
 
 
 def terminal_report(results: Results, summary: pd.DataFrame, baseline: str | None = None) -> str:
-    """For each data set: the scores, their differences if asked, the diagnoses and published figures."""
+    """For each data set: scores, differences if asked, reach, causes, diagnoses and published figures."""
     parts = []
     for study in studies(results):
         scores = [score_table(study), *other_score_tables(study, ["test_acc", "test_auc"])]
@@ -22,7 +24,10 @@ def terminal_report(results: Results, summary: pd.DataFrame, baseline: str | Non
             scores.append(
                 difference_table(study, find_baseline(results.sweep, baseline, set(results.runs["curve"])))
             )
+        of_depth = (depth_tables.reach_table, depth_tables.range_table, depth_tables.distance_table)
+        scores += [table(study) for table in of_depth]
         parts += [as_text(table) for table in scores if table.rows]
+        parts += map(paragraph, explanations(study))
         if study.points:
             parts.append(_diagnoses(study, summary))
         if (published := published_table(study)).rows:

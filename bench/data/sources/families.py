@@ -48,6 +48,12 @@ FAMILIES = {
         readers.read_yandex,
         scaling="raw",
     ),
+    "shchur": Family(
+        "https://github.com/shchur/gnn-benchmark/raw/master/data/npz",
+        lambda name: [readers.SHCHUR_FILES[name]],
+        readers.read_shchur,
+        scaling="row",
+    ),
     "tu": Family(
         "https://www.chrsmrrs.com/graphkerneldatasets",
         lambda name: [f"{name}_{part}.txt" for part in tu.REQUIRED],

@@ -1,4 +1,4 @@
-"""The raw files of the public single graphs, parsed by PyG into the keyword arguments of `from_arrays`."""
+"""The raw files of the public single graphs, parsed into the keyword arguments of `from_arrays`."""
 
 import io
 import shutil
@@ -6,6 +6,9 @@ import tempfile
 import warnings
 from contextlib import redirect_stderr
 from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array, triu
 
 from bench.data.cache import Arrays
 from bench.data.features import compact
@@ -22,6 +25,12 @@ _CORA_CLASSES = [
     "Case_Based",
     "Rule_Learning",
 ]
+SHCHUR_FILES = {
+    "Photo": "amazon_electronics_photo.npz",
+    "Computers": "amazon_electronics_computers.npz",
+    "CS": "ms_academic_cs.npz",
+    "Physics": "ms_academic_phy.npz",
+}
 
 
 def read_planetoid(raw: Path, name: str) -> Arrays:
@@ -46,6 +55,24 @@ def read_geom_gcn(raw: Path, name: str) -> Arrays:
             shutil.copyfile(file, copy / file.name)
         arrays = arrays_of((Actor(str(copy.parent)) if name == "Actor" else WebKB(root, name))[0])
     return arrays | {"features": compact(arrays["features"])}
+
+
+def read_shchur(raw: Path, name: str) -> Arrays:
+    """As PyG has it: a word is there or not, and edges go both ways. Pickled arrays stay unread."""
+    with np.load(raw / SHCHUR_FILES[name]) as stored:
+        words, links = (
+            csr_array(
+                tuple(stored[f"{of}_{part}"] for part in ("data", "indices", "indptr")), stored[f"{of}_shape"]
+            )
+            for of in ("attr", "adj")
+        )
+        upper = triu(links + links.T, 1)
+        edges = np.stack((upper + upper.T).tocoo().coords)
+        return {
+            "edges": edges,
+            "labels": stored["labels"],
+            "features": compact((words > 0).astype(np.float32)),
+        }
 
 
 def read_yandex(raw: Path, name: str) -> Arrays:
