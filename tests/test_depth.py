@@ -41,6 +41,11 @@ def run(arguments):
         ("--depths 9-3", "9-3"),
         ("--seeds many", "invalid int value"),
         ("--epoch 3", "unrecognized arguments"),
+        (f"--epochs {'9' * 401}", "epochs must be a whole number between"),
+        (f"--set epochs={'9' * 5000}", "epochs must be a whole number between"),
+        ("--depths 1-1024 --seeds 1000 --dry-run", "the limit is 200,000"),
+        ("--time-limit 0", "time limit must be a number above 0"),
+        ("--models gcn --baseline sage --device cpu", "unknown baseline 'sage'; choose from gcn"),
         ("--jobs 0", "at least 1"),
         ("--device gpu", "choose from auto, cpu, cuda"),
         ("--shard 0/2", "from 1 to N"),
@@ -63,6 +68,7 @@ def run(arguments):
             marks=[pytest.mark.skipif(torch.cuda.is_available(), reason="there is one")],
         ),
     ],
+    ids=lambda text: text[:40],
 )
 def test_bad_input_is_refused_before_anything_is_written(tmp_path, arguments, message):
     with pytest.raises(InputError, match=message):
@@ -118,6 +124,10 @@ def test_a_sweep_from_start_to_end_and_again(tmp_path):
     assert again.returncode == 0 and "4 on file, 0 to do" in again.stdout
     assert (results / "runs.csv").read_bytes() == before
     assert "pandas" in imported and not imported & {"torch", "matplotlib"}
+
+    added, _ = run(arguments.replace("gcn,gcn+ppr", "mlp") + " --add --baseline gcn")
+    assert "minus that of gcn" in added.stdout and "leaves out" not in added.stdout
+    assert pd.read_csv(results / "summary.csv")["curve"].unique().tolist() == ["gcn", "gcn+ppr", "mlp"]
 
 
 @pytest.mark.parametrize(

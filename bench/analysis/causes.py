@@ -11,6 +11,7 @@ from bench.analysis.study import Study
 from bench.catalogue.names import parse
 from bench.catalogue.parts import CONTROLS, SHALLOW
 from bench.catalogue.settings import trainable
+from bench.store.joining import fingerprint
 from bench.suite import Run
 
 NEGLIGIBLE = 0.02
@@ -39,7 +40,16 @@ def causes(study: Study, score: str = "test_score") -> list[Cause]:
     if on_file.empty or not any(parse(model).filling("control") for model in on_file["model"].unique()):
         return []
     runs = [Run.of(row) for row in study.attempts.to_dict("records") if row["depth"] > SHALLOW]
-    runs = [run for run in runs if all(map(parse(run.model).plus, CONTROLS))]
+    exact = {(c.model, fingerprint(c.model, each)): each for c in study.curves for each in c.candidates}
+    runs = [  # with the settings of their record, since a CSV file's may be rounded
+        replace(
+            run,
+            settings=exact.get((run.model, fingerprint(run.model, run.settings)), run.settings)
+            | {"metric": study.facts["metric"]},
+        )
+        for run in runs
+        if all(map(parse(run.model).plus, CONTROLS))
+    ]
     if not runs:
         return []
     changes: dict[str, Callable[[Run], Run]] = {

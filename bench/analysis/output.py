@@ -100,7 +100,7 @@ def _figure_names(results: Results) -> Iterator[str]:
 def _fingerprint(results: Results, baseline: str) -> str:
     """A hash of the results and of the code that draws them. A run's key stands for its other rows."""
     digest = hashlib.sha256(results.runs.to_csv().encode())
-    sizes = len(results.layers), len(results.embeddings)
+    sizes = len(results.layers), len(results.embeddings), len(results.on_file)  # which may hold controls
     digest.update(json.dumps([results.sweep, sizes, baseline], sort_keys=True).encode())
     here = Path(__file__).parent
     for source in sorted([*here.rglob("*.*"), *here.with_name("catalogue").iterdir()]):

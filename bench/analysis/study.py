@@ -11,6 +11,7 @@ from bench.analysis.diagnosis import fits, last_hidden
 from bench.analysis.statistics.intervals import Sampling
 from bench.analysis.statistics.selection import CELL, choose_depths, choose_settings
 from bench.catalogue.metrics import METRICS, Metric
+from bench.catalogue.names import spelled
 from bench.errors import InputError, unknown
 from bench.store import Results
 from bench.suite import Curve
@@ -20,7 +21,6 @@ SCORES = ("test_score", "train_score", "val_score")
 FIXED_SCORES = ("test_acc", "train_acc", "val_acc", "test_f1", "test_auc")
 COUNTS = ("untrained", "diverged", "failed", "incomplete")
 MEANS = ("parameters", "seconds")
-SERIES_FACTS = ("series", "metric", "constant_score", "classes")  # what holds for all data sets of a series
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,10 +156,7 @@ def capitalised(text: str) -> str:
 
 
 def studies(results: Results) -> list[Study]:
-    """One study for each data set that has a run on file, in the sweep's order.
-
-    A series such as ring:R, which has another graph at each depth, counts as one.
-    """
+    """One study for each data set that has a run on file, in the sweep's order."""
     if results.runs.empty:
         return []
     # A column is absent until some run has written it: failed runs have no scores, most have no AUC.
@@ -167,22 +164,14 @@ def studies(results: Results) -> list[Study]:
         columns=[*SCORES, *FIXED_SCORES, *MEANS, "val_loss", "reach", "range"]
     ).astype(float)
     runs = results.runs.assign(**numbers).drop_duplicates(["dataset", "curve", "key"], keep="last")
-    datasets = results.sweep["datasets"]
-    series = {name: facts.get("series") or name for name, facts in datasets.items()}
-    datasets = {
-        series[name]: {fact: facts[fact] for fact in SERIES_FACTS} if facts.get("series") else facts
-        for name, facts in datasets.items()
-    }
-    found = dict(
-        list(runs.assign(dataset=runs["dataset"].map(series)).reset_index(drop=True).groupby("dataset"))
-    )
+    found = dict(list(runs.reset_index(drop=True).groupby("dataset")))
     curves = [Curve.of(recorded) for recorded in results.sweep["suite"]["curves"]]
 
     def study(name: str, facts: dict[str, Any]) -> Study:
         present = set(found[name]["curve"])
         return Study(name, facts, tuple(c for c in curves if c.name in present), found[name], results)
 
-    return [study(name, facts) for name, facts in datasets.items() if name in found]
+    return [study(name, facts) for name, facts in results.sweep["datasets"].items() if name in found]
 
 
 def at_depths(results: Results, depths: Collection[int]) -> Results:
@@ -199,7 +188,8 @@ def find_baseline(sweep: dict[str, Any], name: str | None, among: Collection[str
     if name is None:
         name = sweep["suite"].get("baseline")
         return name if name in models else next(iter(models))
-    matches = [name] if name in models else [curve for curve, model in models.items() if model == name]
+    matches = [name] if name in models else [curve for curve in models if models[curve] == spelled(name)]
+    matches = [spelled(name)] if spelled(name) in matches else matches
     if len(matches) != 1:
         raise unknown("baseline", name, matches or models)
     return matches[0]

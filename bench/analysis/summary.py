@@ -17,9 +17,11 @@ def summarise(results: Results) -> pd.DataFrame:
 
 def _diagnoses(study: Study) -> pd.DataFrame:
     layers = study.layers.groupby(CELL[1:]).indices
+    # Only some runs are traced. A curve that never looks past a node itself is known to use no edges.
+    every = study.runs.assign(reach=study.runs.groupby("curve")["reach"].transform("max"))
     found = {
         cell: diagnose(runs, study.layers.iloc[layers.get(cell, [])])
-        for cell, runs in study.runs.groupby(CELL[1:])
+        for cell, runs in every.groupby(CELL[1:])
     }
     for cause in causes(study, "val_score"):
         losses = cause.lost.mean, cause.weights.mean, cause.propagation.mean

@@ -139,15 +139,10 @@ class Request:
     data_dir: str | Path | None = None
 
     @property
-    def follows_depth(self) -> bool:
-        """Whether it is a generated task with a literal R, which stands for each run's own depth."""
-        return bool(self.source.least_distance) and self.argument == "R"
-
-    @property
     def distance(self) -> int:
         """Of a generated task."""
         least = self.source.least_distance
-        if self.follows_depth or not least <= int(self.argument) <= MAX_DISTANCE:
+        if is_series(self.name) or not least <= int(self.argument) <= MAX_DISTANCE:
             raise InputError(f"{self.name} needs a distance from {least} to {MAX_DISTANCE} after the colon")
         return int(self.argument)
 
@@ -176,6 +171,11 @@ def find(given: object, split: str | None = None, data_dir: str | Path | None = 
     return Request(name, source, file, groups.get("argument", ""), split, data_dir)
 
 
+def is_series(name: str) -> bool:
+    """Whether it is a generated task with a literal R, which stands for each run's own depth."""
+    return name in SOURCES and SOURCES[name].least_distance > 0
+
+
 def _source(name: str) -> tuple[Source, dict[str, str]]:
     for key, source in SOURCES.items():
         if match := re.fullmatch(source.pattern or re.escape(key), name, re.DOTALL):
@@ -186,8 +186,9 @@ def _source(name: str) -> tuple[Source, dict[str, str]]:
 def _spelling(name: str, data_dir: str | Path | None) -> str:
     """Names come in any letter case, and a TUDataset that is in the data folder needs no `tu:`."""
     bare = re.sub("^(?i:tu):", "", name)
-    if _folded(bare) in SOURCES:
-        return _folded(bare)
+    for known in SOURCES:
+        if _folded(known) == _folded(bare) and (is_series(known) or not SOURCES[known].pattern):
+            return known
     for indicator in sorted(data_folder(data_dir).glob("*/raw/*_graph_indicator.txt")):
         if _folded(folder := indicator.parents[1].name) == _folded(bare):
             return f"tu:{folder}"

@@ -17,7 +17,7 @@ class Metric:
     label: str  # as it stands inside a sentence
     target: str
     chance: Callable[[Sequence[float]], float]
-    ranks: bool = False  # it reads the order of the scores, and is undefined on labels of one class
+    ranks: bool = False  # it reads the order of the scores, and not only the highest
 
 
 def _occurring(shares: Sequence[float]) -> int:

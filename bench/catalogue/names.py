@@ -65,6 +65,11 @@ class ModelName:
         return self.entry.joins_layers or bool(self.filling("join"))
 
     @property
+    def may_smooth(self) -> bool:
+        """Whether more depth means more propagation."""
+        return self.entry.uses_edges and "weights-only" not in self.remedies
+
+    @property
     def batch_statistics(self) -> bool:
         return self.entry.batch_statistics or any(part.batch_statistics for part in self.parts)
 
@@ -132,6 +137,14 @@ def parse(name: str) -> ModelName:
     parsed = ModelName(base, tuple(remedy for remedy in REMEDIES if remedy in remedies))
     _check_together(name, parsed)
     return parsed
+
+
+def spelled(name: str) -> str:
+    """A model's one spelling. Any other text stays as it is."""
+    try:
+        return str(parse(name))
+    except InputError:
+        return name
 
 
 def checked(name: str, value: Any) -> Any:

@@ -42,7 +42,8 @@ class Part(Remedy):
     layout: Layout | None = None  # if it needs another than the usual one
     defaults: Settings = field(default_factory=dict)  # where they are not the model's own
     batch_statistics: bool = False  # it rescales by statistics that only training provides
-    states: float = 1.5  # what it adds to a layer's Cost.states
+    time: float = 0.3  # what it adds to a layer's Cost
+    states: float = 1.5
 
 
 PARTS = {
@@ -70,6 +71,7 @@ PARTS = {
         "skips:Learned",
         look=("#EE3377", "h"),
         layout=Layout(("convolution", "skip", "norm", "activation", "dropout"), decoder=True),
+        time=1.2,
     ),
     "prenorm": Part(
         "residual blocks with a norm before the convolution and a linear map after it",
@@ -83,6 +85,7 @@ PARTS = {
             norm="layernorm",
         ),
         defaults={"activation": "gelu"},
+        time=2.5,
         states=5,
     ),
     "pairnorm": Part(

@@ -49,8 +49,7 @@ def say(message: str) -> None:
 
 def _show_plan(sweep: Sweep) -> None:
     plan, options = sweep.plan, sweep.options
-    splits = {plan.series.get(name, name): dataset.split for name, dataset in plan.datasets.items()}
-    where = ", ".join(f"{name} ({split} split)" for name, split in splits.items())
+    where = ", ".join(f"{name} ({dataset.split} split)" for name, dataset in plan.datasets.items())
     share = f", shard {options.shard}" if options.shard else ""
     total, todo = len(plan.jobs), len(sweep.todo)
     say(f"Suite {plan.suite.name} on {where}{share}: {total} runs, {total - todo} on file, {todo} to do")
@@ -98,7 +97,9 @@ def _train(sweep: Sweep) -> int:
 
 def _show_results(sweep: Sweep, out: Path) -> None:
     published = sweep.publish()
-    say(f"\n{analysis.terminal_report(published.results, published.summary, sweep.baseline)}\n")
+    drawn = set(published.results.runs["curve"])  # a shard may lack the baseline
+    baseline = sweep.baseline if sweep.baseline in drawn else None
+    say(f"\n{analysis.terminal_report(published.results, published.summary, baseline)}\n")
     say("\n".join(map(str, published.paths)))
     if wider := analysis.wider_report(published.results, (), [sweep.folder], out):
         say(f"\n{wider}")

@@ -40,7 +40,8 @@ class _Sizes:
 
 def seconds(run: Run, dataset: Dataset) -> float:
     """On one core of the machine in docs/performance.md."""
-    cost, size, settings = parse(run.model).entry.cost, _Sizes.of(run, dataset), run.settings
+    name, size, settings = parse(run.model), _Sizes.of(run, dataset), run.settings
+    cost = name.entry.cost
     epochs = min(settings["epochs"], _PATIENCES * settings["patience"] or settings["epochs"])
     if cost.width == "features":  # they are propagated once, and not in each epoch
         return (epochs * 1e-9 + run.depth * 1e-8) * size.features
@@ -48,7 +49,8 @@ def seconds(run: Run, dataset: Dataset) -> float:
     layer = 4e-11 * size.nodes * size.width * (size.width + 16) + 1.2e-10 * size.entries * size.width
     first = (3e-10 if cost.dense_features else 1e-10) * size.features * size.hidden
     last = 4e-11 * len(dataset.labels) * size.classes * (size.hidden + 100)
-    return epochs * (first + last + 5e-4 * steps + (run.depth - 0.9) * cost.time * (layer + 3e-5 * steps))
+    layer = (layer + 3e-5 * steps) * (cost.time + sum(part.time for part in name.parts))
+    return epochs * (first + last + 5e-4 * steps + (run.depth - 0.9) * layer)
 
 
 def memory(run: Run, dataset: Dataset) -> int:

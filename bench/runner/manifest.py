@@ -3,6 +3,7 @@
 import numpy as np
 
 from bench import data, measures, store
+from bench.catalogue.datasets import is_series
 from bench.catalogue.metrics import METRICS
 from bench.runner.plan import Plan
 from bench.suite import PROTOCOL
@@ -20,16 +21,21 @@ def manifest(plan: Plan, command: str, previous: dict) -> dict:
         "suite": plan.suite.resolved(),
         "plugins": {model: plugin.digest for model, plugin in plan.plugins.items()},
         "datasets": {
-            name: _facts(dataset, plan.suite.seeds, previous["datasets"].get(name, {}) if current else {})
-            | {"series": plan.series.get(name)}
+            name: _facts(
+                name, dataset, plan.suite.seeds, previous["datasets"].get(name, {}) if current else {}
+            )
             for name, dataset in plan.datasets.items()
         },
         "runs": [{"key": key, "dataset": run.dataset, "curve": run.curve} for key, run in plan.runs],
     }
 
 
-def _facts(dataset: data.Dataset, seeds: int, known: dict) -> dict:
-    if (known.get("digest"), known.get("split")) != (
+def _facts(name: str, dataset: data.Dataset, seeds: int, known: dict) -> dict:
+    if is_series(name):  # only what does not depend on the distance, and the sizes at the greatest
+        sizes = ("task", "split", "nodes", "edges", "features")
+        known = {fact: value for fact, value in measures.describe(dataset).items() if fact in sizes}
+        known |= {"digest": name, "series": name}
+    elif (known.get("digest"), known.get("split")) != (
         dataset.digest,
         dataset.split,
     ) or "repeats_folds" in known:

@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 from bench import data
-from bench.catalogue.datasets import find
+from bench.catalogue.datasets import find, is_series
 from bench.catalogue.names import parse
 from bench.errors import InputError
 from bench.plugins.loading import Plugin, snapshot
@@ -35,7 +35,9 @@ class Job:
 class Plan:
     suite: Suite
     datasets: dict[str, data.Dataset]
-    series: dict[str, str]  # for a data set that is one of a series such as ring:R, that name
+    by_depth: dict[
+        str, dict[int, data.Dataset]
+    ]  # these differ in a series, whose deepest stands for it above
     plugins: dict[str, Plugin]  # by the name of the model that needs it
     runs: list[tuple[str, Run]]  # every run with its key; two curves may share one
     jobs: list[Job]  # this command's share, each key once, in the order of work
@@ -46,36 +48,27 @@ class Plan:
         blind = [model for model in models if not parse(model).entry.uses_weights]
         yield from self.suite.notes
         for name, dataset in self.datasets.items():
-            yield from (f"{name}: {note}" for note in dataset.notes if name not in self.series)
+            yield from (f"{name}: {note}" for note in dataset.notes if not is_series(name))
             if dataset.weighted and blind:
                 yield f"{name}: the edge weights are ignored by {', '.join(blind)}"
 
 
 def make_plan(suite: Suite, options: Options, classes: Mapping[str, type]) -> Plan:
     """`classes` holds the models that came as classes rather than as files, by name."""
-    bases = dict.fromkeys(name.base for curve in suite.curves if (name := parse(curve.model)).is_plugin)
-    snapshots = {base: snapshot(classes.get(base, base)) for base in bases}
-    if suite.explain:
-        suite = explained(suite, lambda name: not name.is_plugin or _is_convolution(snapshots[name.base]))
-    names = {curve.model: parse(curve.model) for curve in suite.curves}
-    sources = {model: snapshots[name.base] for model, name in names.items() if name.is_plugin}
-    datasets, series = _load(suite, options)
-    for dataset, (model, name) in product(datasets.values(), names.items()):
-        if name.entry.needs_edge_features and dataset.edge_features is None:
-            raise InputError(f"{model} needs edge features, and {dataset.name} has none")
-    curves = (
-        replace(c, code_hash=sources[c.model].digest) if c.model in sources else c for c in suite.curves
-    )
-    suite = replace(suite, curves=tuple(curves))
-    runs = [
-        (run.key, run)
-        for name, dataset in datasets.items()
-        for run in suite.runs(name, dataset.split, dataset.metric, dataset.digest)
-        if name not in series or name.endswith(f":{run.depth}")
-    ]
-    jobs = _jobs(suite, runs, datasets)
+    suite, plugins = _with_code(suite, classes)
+    by_depth = _load(suite, options)
+    datasets = {name: graphs[max(graphs)] for name, graphs in by_depth.items()}
+    for dataset, curve in product(datasets.values(), suite.curves):
+        if parse(curve.model).entry.needs_edge_features and dataset.edge_features is None:
+            raise InputError(f"{curve.model} needs edge features, and {dataset.name} has none")
+    runs = []
+    for name, dataset in datasets.items():
+        for run in suite.runs(name, dataset.split, dataset.metric, dataset.digest):
+            run = replace(run, data_hash=by_depth[name][run.depth].digest) if is_series(name) else run
+            runs.append((run.key, run))
+    jobs = _jobs(suite, runs, by_depth)
     share = jobs if options.shard is None else shard(jobs, *parse_shard(options.shard))
-    return Plan(suite, datasets, series, sources, runs, in_order(share))
+    return Plan(suite, datasets, by_depth, plugins, runs, in_order(share))
 
 
 def in_order(jobs: Iterable[Job]) -> list[Job]:
@@ -93,6 +86,19 @@ def shard(jobs: Iterable[Job], index: int, count: int) -> Iterator[Job]:
             yield job
 
 
+def _with_code(suite: Suite, classes: Mapping[str, type]) -> tuple[Suite, dict[str, Plugin]]:
+    """Freeze users' classes. Only then can their curves get a hash of their code, and their controls."""
+    bases = dict.fromkeys(name.base for curve in suite.curves if (name := parse(curve.model)).is_plugin)
+    snapshots = {base: snapshot(classes.get(base, base)) for base in bases}
+    if suite.explain:
+        suite = explained(suite, lambda name: not name.is_plugin or _is_convolution(snapshots[name.base]))
+    plugins = {c.model: snapshots[base] for c in suite.curves if (base := parse(c.model).base) in snapshots}
+    curves = (
+        replace(c, code_hash=plugins[c.model].digest) if c.model in plugins else c for c in suite.curves
+    )
+    return replace(suite, curves=tuple(curves)), plugins
+
+
 def _is_convolution(plugin: Plugin) -> bool:
     """Only its class can tell. One that fails to load is reported by the check before the sweep."""
     from bench.plugins.adapting import is_convolution  # these load torch
@@ -103,16 +109,16 @@ def _is_convolution(plugin: Plugin) -> bool:
     return False
 
 
-def _jobs(suite: Suite, runs: list[tuple[str, Run]], datasets: dict[str, data.Dataset]) -> list[Job]:
+def _jobs(
+    suite: Suite, runs: list[tuple[str, Run]], by_depth: dict[str, dict[int, data.Dataset]]
+) -> list[Job]:
     outline = {curve.name: _outline(curve.depths) for curve in suite.curves}
     costs: dict[tuple, tuple[float, int]] = {}  # the same for every seed
     jobs: dict[str, Job] = {}
     for key, run in runs:
         if (kind := (run.dataset, run.model, run.depth, id(run.settings))) not in costs:
-            costs[kind] = (
-                estimates.seconds(run, datasets[run.dataset]),
-                estimates.memory(run, datasets[run.dataset]),
-            )
+            dataset = by_depth[run.dataset][run.depth]
+            costs[kind] = estimates.seconds(run, dataset), estimates.memory(run, dataset)
         first = run.seed == 0 and run.depth in outline[run.curve]
         if key not in jobs or (first and not jobs[key].in_first_picture):
             jobs[key] = Job(key, run, *costs[kind], first, first or len(runs) <= SMALL_SWEEP)
@@ -124,17 +130,21 @@ def _outline(depths: tuple[int, ...]) -> set[int]:
     return {min(depths), max(depths), *(depth for depth in depths if depth.bit_count() == 1)}
 
 
-def _load(suite: Suite, options: Options) -> tuple[dict[str, data.Dataset], dict[str, str]]:
+def _load(suite: Suite, options: Options) -> dict[str, dict[int, data.Dataset]]:
     how: dict[str, Any] = {name: getattr(suite, name) for name in ("split", "metric", "largest_component")}
+    how["data_dir"] = options.data_dir
     depths = sorted({depth for curve in suite.curves for depth in curve.depths})
-    datasets, series = {}, {}
+    by_depth = {}
     for source in suite.datasets:
-        follows_depth = find(source, data_dir=options.data_dir).follows_depth
-        for each in [f"{source[:-1]}{depth}" for depth in depths] if follows_depth else [source]:
-            dataset = data.load(each, data_dir=options.data_dir, **how)
-            if dataset.name in datasets:
-                raise InputError(f"the suite has two data sets called {dataset.name}")
-            datasets[dataset.name] = dataset
-            if follows_depth:
-                series[dataset.name] = f"{dataset.name.partition(':')[0]}:R"
-    return datasets, series
+        if is_series(name := find(source, data_dir=options.data_dir).name):
+            if suite.explain:
+                raise InputError(
+                    f"explain compares depths on one graph, so give {name} a number in place of R"
+                )
+            graphs = {depth: data.load(f"{name[:-1]}{depth}", **how) for depth in depths}
+        else:
+            name, graphs = (dataset := data.load(source, **how)).name, dict.fromkeys(depths, dataset)
+        if name in by_depth:
+            raise InputError(f"the suite has two data sets called {name}")
+        by_depth[name] = graphs
+    return by_depth

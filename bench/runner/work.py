@@ -65,14 +65,14 @@ class Supplies:
 
     def needs(self, run: Run) -> dict[str, str]:
         """For each field of the run's Inputs, the name of its item."""
-        dataset = self._plan.datasets[run.dataset]
-        needs = {"dataset": f"dataset {run.dataset}"}
+        dataset = self._plan.by_depth[run.dataset][run.depth]
+        needs = {"dataset": f"dataset {dataset.name}"}
         self.items[needs["dataset"]] = dataset
         if run.model in self._plan.plugins:
             needs["plugin"] = f"plugin {run.model}"
             self.items[needs["plugin"]] = self._plan.plugins[run.model]
         if steps := transforms.steps(run.model, run.settings):
-            name = needs["transformed"] = f"transformed {run.dataset} {steps}"
+            name = needs["transformed"] = f"transformed {dataset.name} {steps}"
             if name not in self.items:
                 self.items[name] = data.transformed(dataset, run.model, run.settings)
         return needs

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.catalogue.metrics import METRICS
-from bench.catalogue.names import parse
+from bench.catalogue.names import parse, spelled
 from bench.catalogue.settings import Settings
 from bench.errors import InputError, unknown
 from bench.store.history import Record
@@ -129,7 +129,11 @@ def named(every: Sequence[Trace], names: Collection[str]) -> list[Trace]:
     full = _curve_names(every)
     found: list[Trace] = []
     for name in names:
-        matches = [trace for trace in every if name in (trace.curve["model"], trace.name, full[trace])]
+        matches = [
+            trace
+            for trace in every
+            if name in (trace.name, full[trace]) or spelled(name) == trace.curve["model"]
+        ]
         if not matches:
             choices = dict.fromkeys([*(trace.curve["model"] for trace in every), *full.values()])
             raise unknown("model or curve", name, choices)

@@ -42,10 +42,11 @@ def upgraded_sweep(sweep: dict[str, Any]) -> dict[str, Any]:
 
 def upgraded_runs(runs: pd.DataFrame, sweeps: Sequence[dict[str, Any]]) -> pd.DataFrame:
     """The cells may be numbers, or the file's own text."""
-    if not (old := _column(runs, "data_hash").isna()).any():
+    if not (old := runs.reindex(columns=["data_hash", "task", "metric"]).isna().any(axis=1)).any():
         return runs
     rows = runs[old]
     tasks = pd.Series(np.where(_column(rows, "batch_size").isna(), "node", "graph"), rows.index)
+    by_accuracy = rows[(metrics := _column(rows, "metric")).isna() | (metrics == "accuracy")]
     models = rows["model"].fillna("")
     settings = pd.DataFrame(
         {model: _settings(model, "node") for model in models.unique() if model}, dtype=object
@@ -54,7 +55,7 @@ def upgraded_runs(runs: pd.DataFrame, sweeps: Sequence[dict[str, Any]]) -> pd.Da
         "task": tasks,
         **{name: models.map(values.dropna()) for name, values in settings.items()},
         "metric": pd.Series("accuracy", rows.index),
-        **{new: _column(rows, column) for new, column in _SCORES.items()},
+        **{new: _column(by_accuracy, column) for new, column in _SCORES.items()},
         **dict(_recorded(sweeps).reindex(rows["key"]).set_axis(rows.index).items()),
     }
     return _filled(runs, cells)

@@ -61,7 +61,8 @@ def of_rows(runs: pd.DataFrame, sweep: Record | None = None) -> Results:
     """Rows of runs.csv as the curves that a report would draw. `sweep` is their record, if they have one."""
     sweep = migration.upgraded_sweep(sweep) if sweep else None
     rows = _upgraded(runs.reset_index(drop=True), [sweep] if sweep else [])
-    if sweep and set(rows["curve"]) <= {curve["name"] for curve in sweep["suite"]["curves"]}:
+    listed = {(run["key"], run["dataset"], run["curve"]) for run in sweep["runs"]} if sweep else set()
+    if sweep and listed.issuperset(zip(rows["key"], rows["dataset"], rows["curve"], strict=True)):
         return Results(sweep, rows)
     return _selected(recovered(rows, rows), _latest(rows))
 

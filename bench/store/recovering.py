@@ -2,14 +2,14 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import pandas as pd
 
-from bench.catalogue.datasets import FOLDS
+from bench.catalogue.datasets import FOLDS, is_series
 from bench.catalogue.names import parse
 from bench.catalogue.settings import Settings
 from bench.store.history import Record
@@ -25,7 +25,7 @@ def recovered(rows: pd.DataFrame, known: pd.DataFrame) -> Record:
 
     Rows of format 1 lack their hashes and their `pick`. They get those of the `known` rows that fit them.
     """
-    runs = dict(_with_hashes(rows, known))
+    runs = _with_hashes(rows, known)
     picks = [json.loads(pick) for pick in known["pick"].dropna().unique()] if "pick" in known else []
     guessed = set(rows["key"][rows["data_hash"].isna()])
     trained = defaultdict(list)
@@ -63,19 +63,22 @@ def _origin(key: str, run: Run) -> tuple:
 
 def _facts(key: str, run: Run) -> dict[str, Any]:
     facts = {"digest": run.data_hash, "split": run.split, "metric": run.settings["metric"], "task": run.task}
+    if is_series(run.dataset):
+        facts |= {"digest": run.dataset, "series": run.dataset}
     repeats = run.split == "kfold" and run.seed >= FOLDS[run.task] and run.key_under("kfold") == key
     return facts | ({"repeats_folds": True} if repeats else {})
 
 
-def _with_hashes(rows: pd.DataFrame, known: pd.DataFrame) -> Iterator[tuple[tuple[str, str], Run]]:
-    """A row's key proves which known hashes are its own.
+def _with_hashes(rows: pd.DataFrame, known: pd.DataFrame) -> dict[tuple[str, str], Run]:
+    """By key and curve. A row's key proves which known hashes are its own.
 
-    Where none is, a new version of the data, or of a user's code, begins with each row that repeats another.
+    Where none is, a row that repeats another shows a new version of a user's code, or else of the data. A
+    sweep begins with its deepest runs, so the deeper ones just before that row are of the new version too.
     """
-    data = _hashes(known, ["dataset", "split"], "data_hash")
-    codes = _hashes(known, ["model"], "code_hash")
+    data, codes = _hashes(known, ["dataset", "split"], "data_hash"), _hashes(known, ["model"], "code_hash")
+    runs: dict[tuple[str, str], Run] = {}
     versions: Counter[tuple] = Counter()
-    seen: dict[tuple, str] = {}
+    unproven: dict[tuple, dict[tuple, tuple[str, str]]] = defaultdict(dict)  # the current version's, by cell
     current: dict[tuple, str] = {}  # the data that the rows before were made on
     for row in rows.to_dict("records"):
         key, run = row["key"], Run.of(row)
@@ -83,18 +86,31 @@ def _with_hashes(rows: pd.DataFrame, known: pd.DataFrame) -> Iterator[tuple[tupl
         pairs = product(data[source], codes[run.model,] if is_plugin else [""])
         guesses = (replace(run, data_hash=digest, code_hash=code) for digest, code in pairs)
         proven = run if run.data_hash else next((g for g in guesses if g.key_under(g.split) == key), None)
+        runs[place := (key, run.curve)] = proven or run
         if proven is None:
             owner = (run.model,) if is_plugin else source
             cell = (source, run.curve, run.model, fingerprint(run.model, run.settings), run.depth, run.seed)
-            versions[owner] += seen.get((cell, versions[owner]), key) != key
-            seen[cell, versions[owner]] = key
-            code = f"{UNKNOWN}{versions[owner] + 1}" if is_plugin else ""
+            new = {cell: place}
+            if unproven[owner].get(cell, place) != place:
+                versions[owner] += 1
+                new = _deeper_before(run, unproven.pop(owner), runs) | new
+            unproven[owner] |= new
             digest = f"{UNKNOWN}{run.dataset} {versions[source] + 1}"
-            if is_plugin:
-                digest = current.get(source) or next(iter(data[source]), digest)
-            proven = replace(run, data_hash=digest, code_hash=code)
-        current[source] = proven.data_hash
-        yield (key, run.curve), proven
+            digest = current.get(source) or next(iter(data[source]), digest) if is_plugin else digest
+            code = f"{UNKNOWN}{versions[owner] + 1}" if is_plugin else ""
+            runs |= {each: replace(runs[each], data_hash=digest, code_hash=code) for each in new.values()}
+        current[source] = runs[place].data_hash
+    return runs
+
+
+def _deeper_before(run: Run, earlier: dict[tuple, tuple[str, str]], runs: dict[tuple[str, str], Run]) -> dict:
+    """The last of the `earlier` cells, as far back as each has the run's seed and is deeper than the next."""
+    found: dict[tuple, tuple[str, str]] = {}
+    for cell, place in reversed(earlier.items()):
+        if runs[place].seed != run.seed or runs[place].depth <= run.depth:
+            break
+        found, run = {cell: place} | found, runs[place]
+    return found
 
 
 def _hashes(rows: pd.DataFrame, owner: Sequence[str], column: str) -> dict[tuple, list[str]]:

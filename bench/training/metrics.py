@@ -12,9 +12,9 @@ def accuracy(scores: Tensor, labels: Tensor) -> Tensor:
 
 
 def balanced_accuracy(scores: Tensor, labels: Tensor) -> Tensor:
-    """The mean recall of the classes that occur."""
+    """The mean recall of the classes that occur. With only one, a constant prediction would be perfect."""
     hits, labelled, _ = _counts(scores, labels)
-    return (hits / labelled).nanmean()
+    return (hits / labelled).nanmean().where(labelled.max() < len(labels), torch.nan)
 
 
 def macro_f1(scores: Tensor, labels: Tensor) -> Tensor:

@@ -6,12 +6,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from bench import store, suite
+from bench import data, store, suite
 from bench.analysis import summarise, terminal_report
 from bench.analysis.figures import FIGURES
 from bench.analysis.report import depth_tables
 from bench.analysis.report.findings import explanations, findings
 from bench.analysis.study import studies
+from bench.errors import InputError
 from bench.runner.manifest import manifest
 from bench.runner.options import Options
 from bench.runner.plan import make_plan
@@ -68,7 +69,8 @@ def test_the_verdict_rests_on_the_controls_even_where_they_are_not_drawn(
         "gcn, trainable": 0.7,
     }
     results = results_of(
-        plan(models="gcn", depths=16, explain=True), lambda run: deep[run.curve] if run.depth > 2 else 0.9
+        plan(models="gcn", depths=16, explain=True, settings={"lr": 10**-2.5}),
+        lambda run: deep[run.curve] if run.depth > 2 else 0.9,
     )
     narrow = replace(results, runs=results.runs.query("curve == 'gcn' and depth == 16"))
     for each in (results, narrow):
@@ -111,11 +113,9 @@ def test_a_measure_that_only_tells_the_living_from_the_dead_is_found_out(made_up
 
 def test_a_series_has_each_depths_own_graph_and_is_one_study():
     series = plan("transfer", models="gcn+batchnorm", depths="4,6,8", seeds=2)
-    assert {run.dataset for _, run in series.runs if run.depth == 6} == {
-        "ring:6",
-        "crossed-ring:6",
-        "clique-path:6",
-    }
+    assert {run.data_hash for _, run in series.runs[:6]} == {data.load(f"ring:{r}").digest for r in (4, 6, 8)}
+    with pytest.raises(InputError, match="a number in place of R"):
+        plan("transfer", explain=True)
     ring, *others = studies(results_of(series, lambda run: {4: 0.99, 6: 0.6, 8: 0.2}[run.depth]))
     assert (ring.dataset, ring.depths, len(others)) == ("ring:R", [4, 6, 8], 2)
     assert [cell.text for cell in depth_tables.distance_table(ring).rows[0][1:5]] == ["4", "10", "8", "12"]

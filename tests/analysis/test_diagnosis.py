@@ -56,6 +56,8 @@ def layers_of(initial=None, trained=None, key="k0"):
         (DEAD, SMOOTH, {}, "untrained"),
         (DEAD, SMOOTH, SMOOTH | {"weight_norm": 0.01}, "untrained"),
         (DEAD | {"model": "mlp+residual"}, SMOOTH, SMOOTH, "untrained"),
+        (DEAD | {"model": "gcn+weights-only"}, SMOOTH, SMOOTH, "untrained"),
+        (DEAD | {"model": "mine.py:Net", "reach": 0}, SMOOTH, SMOOTH, "untrained"),
         ({"model": "jk"}, SMOOTH, SMOOTH, "healthy"),
         (DEAD, {}, dict.fromkeys(SMOOTH, math.nan) | {"norm": 0, "dirichlet": 0}, "untrained"),
     ],

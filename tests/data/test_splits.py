@@ -61,16 +61,18 @@ def test_folds_are_one_shuffled_stratified_partition(folds, arrays):
         ([201, 99], "auc"),
         ([200, 50, 50], "accuracy"),
         ([49, 201, 50], "balanced_accuracy"),
-        ([298, 2], "balanced_accuracy"),  # too few for every part of the split to have one
+        ([298, 2], "auc"),  # the validation set has none of the two
+        ([299, 1], "accuracy"),  # nor has the test set the one
     ],
 )
 def test_the_metric_suits_the_sizes_of_the_classes(sizes, metric, tmp_path):
     labels = np.repeat(np.arange(len(sizes)), sizes)
     np.savez(path := tmp_path / "g.npz", edges=[[0, 1]], node_labels=np.append(labels, [-1] * 300))
     dataset = data.load(path)
-    assert (dataset.metric, "metric" in dataset.notes[-1]) == (metric, metric != "accuracy")
-    assert data.load(path, metric="macro_f1").metric == "macro_f1"
-    if min(sizes) == 2:
+    assert dataset.metric == metric and ("only one class" in dataset.notes[-1]) == (min(sizes) < 3)
+    if min(sizes) > 1:
+        assert data.load(path, metric="macro_f1").metric == "macro_f1"
+    else:
         with pytest.raises(InputError, match="has only one class"):
             data.load(path, metric="auc")
 

@@ -7,7 +7,7 @@ import pandas as pd
 from bench.catalogue.models import MODELS
 from bench.catalogue.names import REMEDIES
 from tests.speed.commands import COMMANDS, SWEEPS, workplace
-from tests.speed.timing import Cell, Generated, epoch_ms, ms_and_peak_mb, product_ms
+from tests.speed.timing import Cell, Generated, epoch_ms, ms_and_peak_mb, product_ms, trace_seconds
 
 FIVE = ("gcn", "sage", "gat", "jk", "appnp")
 
@@ -96,10 +96,24 @@ def layers():
         "sage",
         "gin",
         "gat",
+        "gcn+skip",
+        "gcn+prenorm",
         "gcn+ppr",
         "gcn+heat",
     ]  # two products, attention, a denser graph
     yield at_most("dearest model or remedy: plain layers", table["× gcn"].drop(more_mathematics).max(), 1.5)
+
+
+def reach():
+    """Seconds to trace the default sweep's 30 runs, on networks whose units are all alive."""
+    traced = {model: sum(trace_seconds(Cell(model, 2**power)) for power in range(6)) for model in FIVE}
+    # An epoch's time is linear in the depth, so the mean of the two ends is the mean of all 32.
+    epoch = {model: sum(epoch_ms("ours", Cell(model, depth)) for depth in (1, 32)) / 2000 for model in FIVE}
+    table = pd.DataFrame({"tracing": traced, "training": pd.Series(epoch) * 200 * 32 * 5})
+    show(table)
+    yield at_most(
+        "reach: percent added to the default sweep", 100 * table.tracing.sum() / table.training.sum(), 5
+    )
 
 
 def graphs():
@@ -126,4 +140,6 @@ def features():
     print(f"a 50-run sweep takes {one:.0f} s on one worker and {two:.0f} s on two, with start-up and figures")
 
 
-SECTIONS = {section.__name__: section for section in (headline, inputs, scaling, layers, graphs, features)}
+SECTIONS = {
+    section.__name__: section for section in (headline, inputs, scaling, layers, reach, graphs, features)
+}

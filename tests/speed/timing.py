@@ -17,6 +17,8 @@ from bench import data, ops, suite, training
 from bench.training.execution import prepared
 from bench.training.isolation import isolated
 from bench.training.loop import Trainer
+from bench.training.stopwatch import Stopwatch
+from bench.training.tracing import influence_on
 
 SECONDS, FEWEST = 0.5, 3
 
@@ -89,6 +91,15 @@ def _epoch_ms(contender, cell):
         return median_ms(epoch)
 
 
+def _trace_seconds(cell):
+    run = suite.load(models=cell.model, depths=cell.depth, settings={"init": "he"}).runs("cora", "random")[0]
+    training.tune_allocator()
+    with prepared(run, training.Inputs(load("cora")), "cpu") as (model, task):
+        with Stopwatch(time.perf_counter) as stopwatch:
+            influence_on(model, task)
+        return stopwatch.seconds
+
+
 def _product_ms():
     x, weight = torch.randn(2708, 64), torch.randn(64, 64)
     with isolated(0, "cpu"), torch.no_grad():
@@ -111,6 +122,11 @@ def process(is_ours):
 def epoch_ms(contender, cell):
     """Milliseconds for one training pass and one evaluation. The contender is ours, stock or tuned."""
     return process(contender == "ours").submit(_epoch_ms, contender, cell).result()
+
+
+def trace_seconds(cell):
+    """For the reach of one run on Cora."""
+    return process(True).submit(_trace_seconds, cell).result()
 
 
 def product_ms():

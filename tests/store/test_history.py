@@ -10,6 +10,7 @@ import pytest
 import bench
 from bench import store, suite
 from bench.analysis import summarise
+from bench.analysis.output import PLOTTED
 from bench.errors import InputError
 from bench.runner.options import Options
 from bench.runner.sweep import Sweep
@@ -27,10 +28,16 @@ def sweep(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("net.py").write_text("class Net: ...")
 
-    def sweep(models, score=0.5, *, depths=2, toml="", split=None, add=False, **settings):
+    def sweep(models, score=0.5, *, depths=2, toml="", dataset=None, split=None, add=False, **settings):
         Path("depth.toml").write_text(toml)
         chosen = suite.load(
-            "depth.toml", models=models, depths=depths, seeds=2, split=split, settings=settings
+            "depth.toml",
+            models=models,
+            depths=depths,
+            seeds=2,
+            dataset=dataset,
+            split=split,
+            settings=settings,
         )
         made = Sweep(chosen, Path(), Options(device="cpu", add=add), f"sweep {models}", lambda _: None)
         folder = store.Store(made.folder)
@@ -123,6 +130,42 @@ def test_a_plot_of_the_raw_rows_has_the_reports_curves(sweep):
     heights = [line.get_ydata()[0] for line in figure.axes[0].lines if line.get_linewidth() == 1.25]
     assert sorted(heights) == pytest.approx([33, 80, 94, 94, 94])
     assert {text.get_text() for text in figure.legends[-1].get_texts()} == set(report.runs["curve"])
+
+
+def test_a_plot_heeds_a_record_only_for_the_rows_that_it_lists(sweep):
+    sweep("net.py:Net", 0.94)
+    Path("net.py").write_text("class Net: edited = True")
+    sweep("net.py:Net", 0.33)
+    frame, last = pd.read_csv("results/depth/runs.csv"), store.last_sweep(Path("results/depth"))
+    assert sorted(cells(store.of_rows(frame, last)).values()) == [0.33, 0.94]
+    assert cells(store.of_rows(frame[2:].assign(dataset="Mine"), last)) == {("Mine", "net.py:Net", 2): 0.33}
+    for columns in (PLOTTED, (*PLOTTED, "test_score", "data_hash")):
+        assert len(bench.plot(frame[2:][list(columns)]).axes) == 1
+
+
+def test_a_series_is_one_data_set_beside_its_members(sweep):
+    sweep("gcn", 0.6, dataset="ring:R,crossed-ring:R", depths="2,3")
+    sweep("gcn", 0.7, dataset="ring:3", depths="3,4")
+    sweep("gcn", 0.8, dataset="Ring:r", depths=4)
+    assert read(models=["GCN"]) == {("gcn", 2): 0.6, ("gcn", 3): 0.6, ("gcn", 4): 0.8}
+    found = cells(store.read("results/depth", everything=True))
+    assert (len(found), found["ring:3", "gcn", 4], found["crossed-ring:R", "gcn", 3]) == (7, 0.7, 0.6)
+    assert cells(store.of_rows(pd.read_csv("results/depth/runs.csv")))["ring:R", "gcn", 4] == 0.8
+
+
+def test_unrecorded_versions_of_a_class_part_where_a_sweep_began():
+    order = [(4, 0), (2, 0), (4, 1), (2, 1), (8, 0), (2, 0), (8, 1), (2, 1)]
+    rows = pd.DataFrame(order, columns=["depth", "seed"]).assign(
+        key=list("abcdefgh"), dataset="d", split="random", model="net.py:Net", curve="net.py:Net", status="ok"
+    )
+    scores = [0.9] * 4 + [0.3] * 4
+    found = cells(store.of_rows(rows.assign(val_acc=scores, test_acc=scores)))
+    assert [(depth, score) for (_, _, depth), score in found.items()] == [
+        (2, 0.9),
+        (4, 0.9),
+        (2, 0.3),
+        (8, 0.3),
+    ]
 
 
 def test_a_damaged_record_is_named(sweep):

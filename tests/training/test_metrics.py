@@ -92,10 +92,11 @@ def test_no_metric_waits_for_its_device(metric):
         assert Scorer(metric, True)(torch.empty(9, classes, device="meta"), labels).is_meta
 
 
-def test_where_validation_has_one_class_the_loss_chooses(job, rare, monkeypatch):
+@pytest.mark.parametrize("metric", ["auc", "balanced_accuracy"])
+def test_where_validation_has_one_class_the_loss_chooses(job, rare, monkeypatch, metric):
     split = data.split(rare, 0)
     monkeypatch.setattr(data, "split", lambda *_: replace(split, val=split.val[rare.labels[split.val] == 1]))
     row, by_loss = (
-        training.execute(*job(dataset=rare, metric="auc", select=how)).row for how in ("val_acc", "val_loss")
+        training.execute(*job(dataset=rare, metric=metric, select=how)).row for how in ("val_acc", "val_loss")
     )
     assert np.isnan(row["val_score"]) and row["best_epoch"] == by_loss["best_epoch"] > 0

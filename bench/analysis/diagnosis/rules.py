@@ -134,7 +134,7 @@ def cases_of(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
             diverged=run["status"] == "diverged",
             fits=fitted,
             fits_fully=fully,
-            has_edges=name.entry.uses_edges,
+            has_edges=name.may_smooth and run["reach"] != 0,
             sums_last_layer=run["readout"] == "sum"
             and run["readout_layers"] != "all"
             and not name.filling("join"),
@@ -152,7 +152,7 @@ def cases_of(runs: pd.DataFrame, layers: pd.DataFrame) -> list[Case]:
     rows = _rows(
         runs,
         ("key", "model", "metric", "status", "readout", "readout_layers"),
-        ("train_score", "last_train_score", "val_score", "train_chance", "last_weight_share"),
+        ("train_score", "last_train_score", "val_score", "train_chance", "last_weight_share", "reach"),
     )
     judged = zip(rows, fits(runs), fits(runs, FULL_FIT), strict=True)
     return [case(run, fitted, fully) for run, fitted, fully in judged if run["status"] != "failed"]

@@ -17,8 +17,8 @@ CROWD = 7  # curves; from this many on, each also gets a panel of its own
 
 def headline(study: Study) -> Figure:
     """The test score, over smaller panels of the training score and the reach."""
-    rows = {"test_score": _axis_label(study), "train_score": "Training (%)"}
-    rows |= {"reach": "Reach (hops)"} if study.cells["reach"].notna().any() else {}
+    rows = {"test_score": _axis_label(study), "train_score": "Training (%)", "reach": "Reach (hops)"}
+    rows = {column: text for column, text in rows.items() if study.runs[column].notna().any()}
     return _stacked(
         study, f"{capitalised(study.metric.label)} against depth", rows, study.facts.get("constant_score")
     )

@@ -58,7 +58,7 @@ def distance_table(study: Study) -> Table:
     for curve in study.scored_curves if study.facts.get("series") else ():
         scores = study.points[curve.name].set_index("depth")["test_acc_mean"].round(9)
         solved = max(takewhile(lambda depth: scores[depth] >= SOLVED, scores.index), default="none")  # noqa: B023
-        theirs = [*curve.published_distances.get(study.dataset, ("", "")), "none"]
+        theirs = [*curve.published_distances.get(study.facts["series"], ("", "")), "none"]
         texts = [curve.name, solved, theirs[0], min(scores.index[scores < LOST], default="none"), theirs[1]]
         rows.append([Cell(str(text)) for text in (*texts, curve.source)])
     note = (

@@ -73,7 +73,7 @@ def _leader(study: Study, profiles: Sequence[Profile]) -> Iterator[str]:
     leader = max(profiles, key=lambda profile: profile.validation)
     low, high = min(leader.chosen_depths), max(leader.chosen_depths)
     where = f"depth {low}" if low == high else f"the depths that validation chose ({low} to {high})"
-    rank = "validates best, and " if len(profiles) > 1 else ""
+    rank = "validates best, and " if len(profiles) > 1 and not math.isnan(leader.validation) else ""
     score = f"{leader.chosen.percent()}% {study.metric.label}"
     sentence = f"{_listed([leader.curve])} {rank}scores {score} on the test set at {where}."
     rivals = defaultdict(list)

@@ -97,7 +97,7 @@ class Sampling:
         """What the intervals are, in a sentence or two."""
         seeds = len(self.split_of)
         if seeds < 2:
-            return "One seed (n=1) gives no interval."
+            return "One seed (n=1) gives no interval." if seeds else "No run finished."
         interval = f"Mean ± 95% Student-t interval over n={seeds} seeds"
         if self.shares_one_split:
             return f"{interval}. They share one split, so it covers the initial weights only."
