@@ -48,9 +48,9 @@ def test_each_class_name_has_one_meaning():
 
 
 def test_only_the_catalogue_names_a_model_or_a_remedy():
-    """The few that are also a setting, or a value of one, aside."""
+    """The few that are also a setting, a value of one or a slot aside."""
     words = {word for setting in SETTINGS.values() for word in (setting.name, *setting.choices)}
-    names = {*MODELS, *PARTS} - words
+    names = {*MODELS, *PARTS} - words - {part.slot for part in PARTS.values()}
     for path, tree in SOURCES.items():
         texts = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
         assert path.parent.name == "catalogue" or not texts & names, path

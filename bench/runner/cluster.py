@@ -43,7 +43,8 @@ class ClusterPool:
         self._topic = f"bench-{uuid.uuid4().hex}"
         self._news: queue.SimpleQueue[Any] = queue.SimpleQueue()  # futures that have ended, and beats
         with ExitStack() as stack:
-            for logger in map(logging.getLogger, LOGGERS):
+            own_levels = [name for name in logging.root.manager.loggerDict if name.startswith(LOGGERS)]
+            for logger in map(logging.getLogger, [*LOGGERS, *own_levels]):
                 stack.callback(logger.setLevel, logger.level)
                 logger.setLevel(logging.CRITICAL)
             try:

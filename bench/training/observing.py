@@ -51,7 +51,7 @@ def observe(model: Network, task: Task, meter: Meter, initial: Observation | Non
     stage, known = (
         ("init", None) if initial is None else ("trained", None if model.learns_states else initial)
     )
-    rows = [row | {"stage": stage} for row in known.layers] if known else []
+    rows: list[Row] = [row | {"stage": stage} for row in known.layers] if known else []
     latest: deque[np.ndarray | None] = deque([known.last_hidden] if known else [], maxlen=2)
     layer, depth = 0, task.design.depth
 

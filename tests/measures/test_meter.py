@@ -34,7 +34,10 @@ def plain_functions(x, examples, dataset, split, batch=None):
     with_graph = ("dirichlet", "dirichlet_normalised", "rayleigh", "subspace_distance")
     return {
         "width": x.shape[1],
-        **{name: getattr(measures, name)(x) for name in ("norm", "effective_rank", "dead_units")},
+        **{
+            name: getattr(measures, name)(x)
+            for name in ("norm", "effective_rank", "numerical_rank", "dead_units")
+        },
         **{name: getattr(measures, name)(x, dataset.adjacency, batch) for name in with_graph},
         "mad": measures.mad(x, batch),
         "class_separation": measures.class_separation(examples[seen], dataset.labels[seen]),

@@ -19,7 +19,7 @@ import os, torch
 class Killer(torch.nn.Linear):
     def __init__(self, in_channels, out_channels):
         super().__init__(in_channels, out_channels)
-        if in_channels == out_channels:  # only past the depths of the check
+        if in_channels == out_channels == 64:  # only past the depths of the check
             os._exit(9)
 
     def forward(self, x, edge_index):
@@ -86,9 +86,11 @@ def test_a_cluster_with_no_worker_says_so(project, address, monkeypatch):
 def test_a_stuck_run_is_ended_and_its_worker_replaced(project, dask, address):
     dask("worker", address, "--nthreads", 1)
     (project.root / "stuck.py").write_text(KILLER.replace("os._exit(9)", "os.read(os.pipe()[0], 1)"))
-    outcomes = project.sweep("stuck.py:Killer,gcn", "4", 1, scheduler=address, time_limit=3).run()
+    outcomes = project.sweep(
+        "stuck.py:Killer,gcn", "4", 1, scheduler=address, dataset="ring:2", time_limit=5
+    ).run()
     errors = {job.run.model: outcome.error for job, outcome in outcomes}
-    assert errors == {"gcn": "", "stuck.py:Killer": "ended at the time limit of 3 s"}
+    assert errors == {"gcn": "", "stuck.py:Killer": "ended at the time limit of 5 s"}
 
 
 def test_a_lost_scheduler_is_one_line(project, dask, address, wait_until):

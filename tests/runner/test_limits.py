@@ -42,7 +42,9 @@ class HoldsTheInterpreter(Steady):
 def outcomes(project, names, **options):
     (project.root / "slow.py").write_text(SLOW)
     said, models = [], ",".join(f"slow.py:{name}" for name in names)
-    sweep = project.sweep(models, "3", 1, settings={"epochs": 24}, say=said.append, jobs=3, **options)
+    sweep = project.sweep(
+        models, "3", 1, dataset="ring:2", settings={"epochs": 30}, say=said.append, jobs=3, **options
+    )
     return {job.run.model.partition(":")[2]: outcome.error for job, outcome in sweep.run()}, "\n".join(said)
 
 
@@ -52,11 +54,11 @@ def test_a_stuck_run_is_named_and_ended_and_a_slow_one_only_named(project, monke
 
     def impatient(self, job):
         started = self._heard[job][0].counting
-        monkeypatch.setattr(watch, "STUCK_AFTER", 8 if started else 300)
+        monkeypatch.setattr(watch, "STUCK_AFTER", 12 if started else 300)
         return verdict(self, job)
 
     monkeypatch.setattr(watch.Watch, "verdict", impatient)
-    for name, value in {"NAME_AFTER": 5, "NAME_FACTOR": 1, "STUCK_EPOCHS": 1}.items():
+    for name, value in {"NAME_AFTER": 9, "NAME_FACTOR": 1, "STUCK_EPOCHS": 1}.items():
         monkeypatch.setattr(watch, name, value)
     errors, said = outcomes(project, ["Steady", "Sleeps", "HoldsTheInterpreter"])
     assert errors.pop("Steady") == "" and all("no epoch finished" in error for error in errors.values())

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from bench.analysis.figures import causes, embeddings, graph, headline, hops, measures
 from bench.analysis.study import Study
+from bench.catalogue.datasets import is_series
 from bench.store import safe_name
 
 HEADLINE = "accuracy"  # its file has this name whatever the metric is
@@ -25,8 +26,9 @@ FIGURES = {
 
 
 def stem(dataset: str, kind: str) -> str:
-    """A figure's file name, less the suffix."""
-    return f"{safe_name(dataset)}-{kind}"
+    """A figure's file name, less the suffix. A generated task's colon becomes a dash."""
+    generated = is_series(f"{dataset.partition(':')[0]}:R")
+    return f"{safe_name(dataset.replace(':', '-') if generated else dataset)}-{kind}"
 
 
 def figures(studies: Sequence[Study]) -> Iterator[tuple[str, Figure]]:
