@@ -43,6 +43,7 @@ def layers_of(initial=None, trained=None, key="k0"):
         ({"val_score": 0.5}, {}, {}, "overfit"),
         ({"val_score": 0.65}, {}, {}, "unclear"),
         ({"train_score": 0.8, "val_score": 0.78}, {}, {}, "unclear"),
+        ({"train_score": 0.3, "val_score": 0.75, "train_per_class": 300}, {}, {}, "unclear"),
         (DEAD, {}, {}, "untrained"),
         (DEAD, SMOOTH, SMOOTH, "over-smoothed"),
         ({"val_score": 0.6}, SMOOTH, SMOOTH, "over-smoothed"),
