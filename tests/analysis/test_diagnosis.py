@@ -50,7 +50,7 @@ def layers_of(initial=None, trained=None, key="k0"):
         (DEAD, *[SMOOTH | {"rayleigh": 0.07, "dirichlet": 0.01}] * 2, "over-smoothed"),
         (DEAD, *[SMOOTH | {"rayleigh": 0.2, "dirichlet": 4e-4, "norm": 1e-2}] * 2, "untrained"),
         (DEAD, *[SMOOTH | {"probe_score": 0.79}] * 2, "untrained"),
-        (DEAD, *[SMOOTH | {"probe_score": 0.79, "mad": 1e-4}] * 2, "over-smoothed"),
+        (DEAD, *[SMOOTH | {"probe_score": 0.79, "mad": 1e-4}] * 2, "untrained"),
         (DEAD, *[SMOOTH | {"mad": 0.7}] * 2, "untrained"),
         (DEAD, *[SMOOTH | {"mad": 0.7, "subspace_distance": 0.05}] * 2, "over-smoothed"),
         (DEAD, {}, SMOOTH, "untrained"),
@@ -67,6 +67,12 @@ def test_each_rule_needs_all_of_its_signs(run, initial, trained, expected):
     verdict, evidence = diagnose(runs_of(run), layers_of(initial, trained).sample(frac=1, random_state=0))
     assert verdict == expected
     assert "%" in evidence and "nan" not in evidence
+
+
+def test_a_faint_spread_is_smoothing_where_no_weights_lie_on_the_way():
+    layers = layers_of(*[SMOOTH | {"probe_score": 0.79, "mad": 1e-4}] * 2)
+    layers.loc[layers["layer"] < 6, "weight_norm"] = math.nan
+    assert diagnose(runs_of(DEAD | {"model": "sgc"}), layers)[0] == "over-smoothed"
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,7 @@ class Trend:
     spread_left: float = math.nan
     energy_left: float = math.nan
     norm_left: float = math.nan
+    only_propagates: bool = False  # no layer on the way has weights
 
     @classmethod
     def of(cls, layers: list[Row]) -> "Trend":
@@ -55,12 +56,15 @@ class Trend:
         spreads = left["subspace_distance"], left["mad"]
         energies = left["rayleigh"], _ratio(left["dirichlet"], left["norm"] * left["norm"])
         probe = max(known(layer["probe_score"] for layer in hidden[:FIRST_LAYERS]))
-        return cls(probe, last["probe_score"], min(known(spreads)), min(known(energies)), left["norm"])
+        bare = all(math.isnan(layer["weight_norm"]) for layer in hidden[1:-1])
+        return cls(probe, last["probe_score"], min(known(spreads)), min(known(energies)), left["norm"], bare)
 
     @property
     def smooths(self) -> bool:
         alike = self.spread_left <= SPREAD_LEFT and self.energy_left <= ENERGY_LEFT
-        return alike and (self.probe_first - self.probe_last >= PROBE_FALL or self.spread_left <= FAINT)
+        # A stack of weight layers makes the spread faint by itself, so there the probe must fall.
+        faint = self.only_propagates and self.spread_left <= FAINT
+        return alike and (self.probe_first - self.probe_last >= PROBE_FALL or faint)
 
 
 @dataclass(frozen=True)
