@@ -13,11 +13,10 @@ from bench.analysis.study import studies
 SCORES = ["*-accuracy.png", "*-curves.png", "*-wl.png", "*-causes.png", "overview.png"]
 FIGURES = {
     "depth": ["*.png", "report.html"],
-    "causes": ["*.png"],
-    "datasets": SCORES,
+    "causes": [*SCORES, "*-smoothness.png"],
+    "datasets": ["overview.png"],
     "transfer": ["overview.png"],
     "relay": [*SCORES, "*-hops.png"],
-    "survival": SCORES,
 }
 
 
@@ -48,7 +47,7 @@ def keep(suite: str) -> None:
         (kept_results / name).write_text("".join([header, *rows]), encoding="utf-8")
     for name in ("summary.csv", "sweep.json"):
         shutil.copy(folder / name, kept_results)
-    for pattern in FIGURES.get(suite, [*SCORES, "*-smoothness.png"]):
+    for pattern in FIGURES.get(suite, SCORES):
         for path in plots.glob(pattern):
             shutil.copy(path, kept_plots)
 
