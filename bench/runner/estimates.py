@@ -70,7 +70,7 @@ def memory(run: Run, dataset: Dataset) -> int:
     scores = len(dataset.labels) * size.classes
     concatenates = settings.get("jk") == "cat" or settings.get("readout_layers") == "all"
     widest = size.nodes * (min(run.depth * width, max(width, WIDEST_JOIN)) if concatenates else width)
-    measuring = 13 * max(widest, scores) + 2 * min(widest, scores)
+    measuring = 13 * max(widest, scores) + 2 * min(widest, scores) + 3 * scores
     encoder = 0 if stacked else 6 * size.nodes * settings.get("hidden", 0)
     clusters = settings.get("clusters", 0)
     pooled = clusters * (14 * size.nodes + 12 * (size.nodes / 32 + len(dataset.labels)) * (clusters + width))
