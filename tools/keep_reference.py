@@ -8,6 +8,7 @@ from pathlib import Path
 from bench import analysis, store
 from bench.analysis.statistics.selection import CELL
 from bench.analysis.study import studies
+from bench.store.layout import hops_log, layers_log, runs_log
 
 # All figures of all suites would take the committed results past 10 MB.
 SCORES = ["*-accuracy.png", "*-curves.png", "*-wl.png", "*-causes.png", "overview.png"]
@@ -39,12 +40,9 @@ def keep(suite: str) -> None:
 
     results = store.read(folder)
     every = set(results.runs["key"])
-    for name, keys in {"runs.csv": every, "hops.csv": every, "layers.csv": measured_keys(results)}.items():
-        if not (folder / name).exists():
-            continue
-        header, *lines = (folder / name).read_text(encoding="utf-8").splitlines(keepends=True)
-        rows = [line for line in lines if line.partition(",")[0] in keys]
-        (kept_results / name).write_text("".join([header, *rows]), encoding="utf-8")
+    for log_of, keys in {runs_log: every, hops_log: every, layers_log: measured_keys(results)}.items():
+        if (log := log_of(folder)).path.exists():
+            (kept_results / log.path.name).write_bytes(b"".join(log.records(keys=keys)))
     for name in ("summary.csv", "sweep.json"):
         shutil.copy(folder / name, kept_results)
     for pattern in FIGURES.get(suite, SCORES):

@@ -151,6 +151,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def at_greatest_depth(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of each curve's greatest depth."""
+    return rows[rows["depth"] == rows.groupby("curve")["depth"].transform("max")]
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -16,6 +16,11 @@ class Layout:
     decoder: bool = False  # and a linear head after them, so that every block is a hidden one
     norm: str = ""  # the part that fills the norm's slot where the name gives none
 
+    @property
+    def before(self) -> tuple[str, ...]:
+        """The steps that come before a block's convolution."""
+        return self.order[: self.order.index("convolution")]
+
 
 CONTROLS = ("weights-only", "propagation-only")
 SHALLOW = 2  # the depth at which both are the plain model, and that losses are counted from

@@ -27,10 +27,10 @@ class Block(nn.Module):
         final: bool,
     ) -> None:
         super().__init__()
-        (inputs, outputs), order = widths, design.name.layout.order
+        (inputs, outputs), layout = widths, design.name.layout
         norm, skips = design.norm(), [] if final else design.parts("skip")
-        before = order[: order.index("convolution")]
-        after = () if final else order[len(before) + 1 :]
+        before = layout.before
+        after = () if final else layout.order[len(before) + 1 :]
         self.convolution = kind(inputs, outputs, design, final)
         if "linear" in after:
             self.linear = Linear(outputs, outputs, design.init)

@@ -21,8 +21,7 @@ class Decoder(nn.Module):
         self.join = joins[0](design) if joins else None
         self.readout = design.settings.get("readout")
         # It takes the steps that come before a block's convolution, as one more block would.
-        order, norm = design.name.layout.order, design.norm()
-        before = order[: order.index("convolution")]
+        before, norm = design.name.layout.before, design.norm()
         self.norm = norm(design["hidden"], design) if norm and "norm" in before else None
         rates = [rates[0] * ("dropout" in before), *rates[1:]]
         self.head = head(design, design["hidden"] * (self.join.count if self.join else 1), rates)

@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from bench.analysis.figures.canvas import legend, panels, themed
 from bench.analysis.figures.lines import curve_entries, draw_line, set_depth_axis
-from bench.analysis.study import Study
+from bench.analysis.study import Study, at_greatest_depth
 from bench.analysis.styles import DepthAxis, styles
 
 TITLES = {
@@ -20,7 +20,7 @@ def by_hop(study: Study) -> Figure | None:
     rows = study.hops
     if rows.empty:
         return None
-    rows = rows[rows["depth"] == rows.groupby("curve")["depth"].transform("max")]
+    rows = at_greatest_depth(rows)
     means = {}
     for column in rows.columns.intersection(list(TITLES)):
         by_run = rows.dropna(subset=column).pivot(index=["curve", "seed"], columns="hop", values=column)

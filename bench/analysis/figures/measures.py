@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from bench.analysis.figures.canvas import joined_key, legend, panels, sheet, themed
 from bench.analysis.figures.lines import curve_entries, draw_line, hollow_key, set_depth_axis
-from bench.analysis.study import Study
+from bench.analysis.study import Study, at_greatest_depth
 from bench.analysis.styles import DepthAxis, styles
 from bench.catalogue.measures import MEASURES, Measure
 
@@ -50,7 +50,7 @@ def by_layer(study: Study) -> Figure | None:
     layers = study.layers
     if layers.empty:
         return None
-    layers = layers[layers["depth"] == layers.groupby("curve")["depth"].transform("max")]
+    layers = at_greatest_depth(layers)
     layers = layers[layers["role"] == "hidden"]
     if layers["layer"].nunique() < 2:
         return None
