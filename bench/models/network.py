@@ -99,5 +99,9 @@ class Network(nn.Module):
         return []
 
 
+def matrices_of(module: nn.Module) -> list[nn.Parameter]:
+    return [weight for weight in module.parameters() if not nn.parameter.is_lazy(weight) and weight.ndim == 2]
+
+
 def resolve(target: str) -> Any:
     return pkgutil.resolve_name(f"bench.models.{target}")

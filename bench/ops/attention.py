@@ -7,12 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bench.ops.compiling import Array, Kernel, empty, exp_parts, inlined, is_fast, kernel
-from bench.ops.intrinsics import flat, keep_rolled, scratch
+from bench.ops.compiling import Array, Kernel, empty, inlined, is_fast, kernel
+from bench.ops.intrinsics import keep_rolled, scratch
 from bench.ops.lanes import fold, full, is_zero, larger, load, prefetch, repeat, store, where_positive
 from bench.ops.pointwise import Ending, Mask, activate, finish, pull_through
 from bench.ops.recomputing import recomputed
 from bench.ops.sparse import Sparse, add_rows, entries
+from bench.ops.stretches import exponentiate
 from bench.ops.tiles import BLOCK
 
 SLOPE = 0.2  # of the leaky ReLU
@@ -225,10 +226,7 @@ def _weigh(
         for e in entries(starts, i):
             keep_rolled()
             store(weights, e - base, _leaky(_sent(sent, columns, kept, e, heads) + own) - top)
-    every = flat(weights[: starts[end] - base])
-    for k in range(len(every)):
-        power, rest = exp_parts(every[k])
-        every[k] = power * rest + power
+    exponentiate(weights[: starts[end] - base])
 
 
 @inlined

@@ -68,18 +68,3 @@ def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
         return call
 
     return specialised
-
-
-@inlined
-def exp_parts(x: np.float32) -> tuple[np.float32, np.float32]:
-    """(s, r) with exp(x) = s·(1 + r) to float32 precision for x ≤ 0.
-
-    Unlike `math.exp`, it lets a loop vectorise.
-    """
-    f = np.float32
-    x = f(-88) if x < f(-88) else x  # there s is exactly 0
-    n = np.rint(x * f(1.442695041))
-    t = x - n * f(0.693359375) + n * f(2.12194440e-4)  # ln 2 in two parts
-    tail = f(1 / 24) + t * (f(1 / 120) + t * (f(1 / 720) + t * f(1 / 5040)))
-    power = np.int32(np.int32(np.int32(n) + np.int32(127)) << np.int32(23)).view(np.float32)
-    return power, t + t * t * (f(1 / 2) + t * (f(1 / 6) + t * tail))

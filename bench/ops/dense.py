@@ -4,6 +4,7 @@ The libraries fall short on a tall matrix of node states and a small one of weig
 over the whole matrix. Here a block of rows takes all the steps while it is in the nearest cache.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -99,19 +100,20 @@ class _Fused(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, root, out = ctx.saved_tensors
-        needs_x, _, needs_bias, *_ = ctx.needs_input_grad
-        grad = ctx.ending.pulled(grad, out)
-        grad_x, grad_weight, grad_bias, grad_root = gradients(x, weight, root, ctx.matrix, grad, needs_x)
-        return grad_x, grad_weight, grad_bias if needs_bias else None, grad_root, None, None
+        needs = ctx.needs_input_grad[:4]
+        return *gradients(x, weight, root, ctx.matrix, ctx.ending.pulled(grad, out), needs), None, None
 
 
 def gradients(
-    x: Tensor, weight: Tensor, root: Tensor | None, matrix: Sparse | None, grad: Tensor, needs_x: bool
-) -> tuple[Tensor | None, ...]:
-    """Of x, the weight, the bias and the root in `computed`, from the gradient before its ending."""
-    inputs, width = weight.shape
-    grad_weight, grad_bias = x.new_empty(inputs, width), x.new_empty(width)
-    grad_root = None if root is None else x.new_empty(inputs, width)
+    x: Tensor, weight: Tensor, root: Tensor | None, matrix: Sparse | None, grad: Tensor, needs: Sequence[bool]
+) -> list[Tensor | None]:
+    """Of x, the weight, the bias and the root in `computed`, from the gradient before its ending.
+
+    `needs` says which of the four are wanted. The others are None.
+    """
+    (inputs, width), (needs_x, needs_weight, _, needs_root) = weight.shape, needs
+    grad_weight, grad_bias = x.new_empty(inputs * needs_weight, width), x.new_empty(width)
+    grad_root = None if root is None else x.new_empty(inputs * needs_root, width)
     grad_x = empty(*x.shape) if needs_x and inputs <= MAX_LANES else None
     entries = None if matrix is None else matrix.mirrored_arrays
     pulled = 0 if grad_x is None else inputs
@@ -119,7 +121,8 @@ def gradients(
     run(entries, x, weight, root, grad, grad_x, grad_weight, grad_bias, grad_root)
     if needs_x and grad_x is None:  # so there is no matrix
         grad_x = grad @ (weight if root is None else weight + root).T
-    return grad_x, grad_weight, grad_bias, grad_root
+    grads = grad_x, grad_weight, grad_bias, grad_root
+    return [each if needed else None for each, needed in zip(grads, needs, strict=True)]
 
 
 @kernel

@@ -8,10 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from bench.ops.attention import SLOPE
-from bench.ops.compiling import Array, Kernel, exp_parts, is_fast, kernel
+from bench.ops.compiling import Array, Kernel, is_fast, kernel
 from bench.ops.lanes import fold, full, larger, load, repeat, store, where_positive
 from bench.ops.recomputing import recomputed
 from bench.ops.sparse import Sparse, entries
+from bench.ops.stretches import exponentiate
 
 
 def attend_dynamically(
@@ -86,9 +87,7 @@ def _mix_pairs(heads: int, channels: int, _gated: bool) -> Kernel:
                 best = larger(score, best)
             for e in edges:
                 store(weights, e, load(weights, e, heads) - best)
-        for place in range(len(weights)):
-            power, rest = exp_parts(weights[place])
-            weights[place] = power * rest + power
+        exponentiate(weights)
         for i in range(len(z)):
             edges, total = entries(starts, i), full(0, heads)
             for e in edges:

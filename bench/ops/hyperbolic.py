@@ -2,11 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from bench.ops.compiling import Array, Kernel, exp_parts, inlined, is_fast, kernel
+from bench.ops.compiling import Array, Kernel, inlined, is_fast, kernel
+from bench.ops.lanes import larger, where_positive
+from bench.ops.stretches import STRETCH, exp_minus_one, put, take
 
 
 def tanh(x: Tensor) -> Tensor:
@@ -29,16 +30,16 @@ class _Tanh(torch.autograd.Function):
 @kernel
 def _tangents() -> Kernel:
     def run(x: Array, out: Array) -> None:
-        for i in range(len(x)):
-            out[i] = tangent(x[i])
+        store_tangents(x, out)
 
     return run
 
 
 @inlined
-def tangent(x: np.float32) -> np.float32:
-    """From exp(−2|x|) − 1, which stays exact near 0. A loop over it vectorises."""
-    power, rest = exp_parts(np.float32(-2) * abs(x))
-    drop = power * rest + (power - np.float32(1))
-    negative = drop / (np.float32(2) + drop)
-    return negative if x < 0 else -negative
+def store_tangents(x: Array, out: Array) -> None:
+    """From exp(−2|x|) − 1, which stays exact near 0."""
+    for start in range(0, x.size, STRETCH):
+        y = take(x, start)
+        drop = exp_minus_one(-2 * larger(y, 0 - y))
+        negative = drop / (2 + drop)
+        put(out, start, where_positive(0 - y, negative, 0 - negative))

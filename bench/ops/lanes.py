@@ -74,9 +74,7 @@ def numbers_of(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 
 def read(builder: Any, pointer: Any, count: int) -> Any:
     if processor.TARGET.masks_loads and (mask := _mask(count)) is not None:
-        zero = ir.Constant(_floats(mask.type.count), None)
-        name = f"llvm.masked.load.v{mask.type.count}f32.p0"
-        vector = _call(builder, name, zero.type, pointer, _I32(4), mask, zero)
+        vector = read_masked(builder, pointer, mask)
     else:
         vector = builder.load(
             builder.bitcast(pointer, _floats(count).as_pointer()), align=4, typ=_floats(count)
@@ -89,11 +87,23 @@ def write(builder: Any, pointer: Any, vector: Any, count: int) -> None:
         padded = _shuffle(
             builder, vector, (lane if lane < count else None for lane in range(mask.type.count))
         )
-        name = f"llvm.masked.store.v{mask.type.count}f32.p0"
-        _call(builder, name, ir.VoidType(), padded, pointer, _I32(4), mask)
+        write_masked(builder, pointer, padded, mask)
     else:
         exact = _shuffle(builder, vector, range(count))
         builder.store(exact, builder.bitcast(pointer, exact.type.as_pointer()), align=4)
+
+
+def read_masked(builder: Any, pointer: Any, mask: Any) -> Any:
+    zero = ir.Constant(_floats(mask.type.count), None)
+    return _call(
+        builder, f"llvm.masked.load.v{mask.type.count}f32.p0", zero.type, pointer, _I32(4), mask, zero
+    )
+
+
+def write_masked(builder: Any, pointer: Any, vector: Any, mask: Any) -> None:
+    _call(
+        builder, f"llvm.masked.store.v{mask.type.count}f32.p0", ir.VoidType(), vector, pointer, _I32(4), mask
+    )
 
 
 def fetch(builder: Any, pointer: Any, count: int) -> None:
@@ -103,7 +113,7 @@ def fetch(builder: Any, pointer: Any, count: int) -> None:
 
 
 def spread(builder: Any, scalar: Any, count: int) -> Any:
-    one = builder.insert_element(ir.Constant(_floats(1), None), scalar, _I32(0))
+    one = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, 1), None), scalar, _I32(0))
     return _shuffle(builder, one, [0] * Lanes(count).vector.count)
 
 
@@ -174,6 +184,8 @@ def fold(_: Any, lanes: Any, size: Any) -> Any:
         while left == vector.type.count and left % 2 == 0:  # adding whole halves moves the fewest lanes
             left //= 2
             vector = builder.fadd(*(_shuffle(builder, vector, range(i, i + left)) for i in (0, left)))
+        if left % 4 == 0 and vector.type.count % (4 * processor.TARGET.lanes) == 0:
+            vector, left = _sums_of_four(builder, vector), left // 4
         while left > 1:
             step = left if left % 2 else 2
             parts = [
@@ -187,12 +199,31 @@ def fold(_: Any, lanes: Any, size: Any) -> Any:
     return Lanes(lanes.count // size.literal_value)(lanes, size), emit
 
 
-@literal_intrinsic
-def sqrt(_: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.sqrt.v{lanes.vector.count}f32", lanes.vector, *arguments)
+def _sums_of_four(builder: Any, vector: Any) -> Any:
+    """Two rounds of sums of neighbours. They stay within 128 bits of a register, where shuffles are cheap."""
+    lanes, origins = processor.TARGET.lanes, list(range(vector.type.count))
+    for _ in range(2):
+        pairs, quarters = range(0, vector.type.count, 2 * lanes), range(0, lanes, 4)
+        firsts = [
+            pair + quarter + i for pair in pairs for quarter in quarters for i in (0, 2, lanes, lanes + 2)
+        ]
+        vector = builder.fadd(*(_shuffle(builder, vector, [lane + i for lane in firsts]) for i in (0, 1)))
+        origins = [origins[lane] for lane in firsts]
+    return _shuffle(builder, vector, map(origins.index, sorted(origins)))
 
-    return lanes(lanes), emit
+
+def _from_llvm(name: str) -> Any:
+    @literal_intrinsic
+    def apply(_: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return _call(builder, f"llvm.{name}.v{lanes.vector.count}f32", lanes.vector, *arguments)
+
+        return lanes(lanes), emit
+
+    return apply
+
+
+sqrt, rint = _from_llvm("sqrt"), _from_llvm("rint")
 
 
 @literal_intrinsic

@@ -40,13 +40,16 @@ def pull(
     x: Array, grad: Array, back: Array, grad_weight: Array, grad_x: Any, top: int, adding: bool, later: Any,
     inputs: int, input_lanes: int, width: int, lanes: int,
 ) -> None:  # fmt: skip
-    """Add `x.T @ grad` to `grad_weight`. Store or add `grad @ back` in any `grad_x`, from row `top`."""
+    """Add `x.T @ grad` to `grad_weight`, unless that has no rows.
+
+    Store or add `grad @ back` in any `grad_x`, from row `top`.
+    """
     room, listed, count = scratch(np.intp, 1, SCANNED)[0], scratch(np.intp, 1, BLOCK)[0], 0
     for i in range(len(grad)):
         listed[count] = i
         count += not is_zero(load(grad, i, width))
     rows = listed[:count]
-    for first in range(0, x.shape[1] if count else 0, input_lanes):
+    for first in range(0, len(grad_weight) if count else 0, input_lanes):
         columns = room[: _list_live_columns(x, first, room, input_lanes)]
         multiply(x.T, grad, grad_weight, columns, rows, grad_weight, True, None, width)
     if grad_x is not None:

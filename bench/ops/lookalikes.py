@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from bench.ops.compiling import Array, Kernel, exp_parts, inlined, is_fast, kernel
-from bench.ops.intrinsics import flat, scratch
+from bench.ops.compiling import Array, Kernel, inlined, is_fast, kernel
+from bench.ops.intrinsics import scratch
 from bench.ops.lanes import fold, full, load, store
 from bench.ops.live import transpose
 from bench.ops.sparse import Entries, Sparse, add_rows, entries
+from bench.ops.stretches import exponentiate
 from bench.ops.tiles import multiply
 
 _TILE = 64  # nodes along each side
@@ -139,10 +140,7 @@ def _weigh_tile(edges: Entries, units: Array, across: Array, rows: Any, columns:
     for j in range(_TILE):
         start[0, j] = -1 if columns.start + j < columns.stop else -np.inf
     multiply(units[rows], across, weights, height, len(across), start, False, None, _TILE)
-    every = flat(weights[:height])
-    for place in range(len(every)):
-        power, rest = exp_parts(every[place])
-        every[place] = power * rest + power
+    exponentiate(weights[:height])
     for i in range(rows.start, rows.stop):
         for e in entries(starts, i):
             if np.uint64(senders[e] - columns.start) < np.uint64(_TILE) and values[e]:

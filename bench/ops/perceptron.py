@@ -93,7 +93,7 @@ class _Perceptron(torch.autograd.Function):
         grad_z, *later = grads
         if first is None:
             return grad_z, None, None, *later, None, None, None
-        earlier = gradients(x, first, None, ctx.matrix, grad_z, ctx.needs_input_grad[0])
+        earlier = gradients(x, first, None, ctx.matrix, grad_z, (*ctx.needs_input_grad[:3], False))
         return *earlier[:3], *later, None, None, None
 
 

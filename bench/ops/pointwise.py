@@ -5,7 +5,6 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from numba import types
@@ -13,10 +12,10 @@ from torch import Tensor
 
 from bench.catalogue.settings import ACTIVATIONS, FUSED_ACTIVATIONS
 from bench.errors import unknown
-from bench.ops.compiling import Array, Kernel, empty, exp_parts, inlined, is_fast, kernel
-from bench.ops.intrinsics import flat
-from bench.ops.lanes import literal_intrinsic
+from bench.ops.compiling import Array, Kernel, empty, inlined, is_fast, kernel
+from bench.ops.lanes import full, larger, literal_intrinsic, spread, where_positive
 from bench.ops.sparse import Sparse
+from bench.ops.stretches import STRETCH, counted_from, exp_minus_one, put, take
 
 Mask = tuple[int, int, int, float]  # two random keys, the hash under which an entry drops, the others' scale
 _IDENTITY, _RELU, _ELU = map(FUSED_ACTIVATIONS.index, ("identity", "relu", "elu"))
@@ -121,43 +120,43 @@ class _Activate(torch.autograd.Function):
 
 
 @literal_intrinsic
-def _hash(_: Any, place: Any, low: Any, high: Any) -> Any:
-    """A keyed multiply-xorshift hash. Numba's own arithmetic would take it in 64 bits, at half the speed."""
+def _survivors(_: Any, stretch: Any, place: Any, low: Any, high: Any, cut: Any) -> Any:
+    """The stretch that starts at this place, with 0 where a keyed multiply-xorshift hash is under the cut."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        place, low, high = arguments
-        h, word = builder.add(place, low), place.type
+        values, place, low, *more = arguments
+        high, cut = (spread(builder, each, STRETCH) for each in more)
+        h, words = counted_from(builder, builder.add(place, low)), cut.type
         for shift, key, factor in (
-            (16, word(0), 0x21F0AAAD),
+            (16, words(0), 0x21F0AAAD),
             (15, high, 0x735A2D97),
-            (15, word(0), 0x9E3779B1),
+            (15, words(0), 0x9E3779B1),
         ):
-            h = builder.mul(builder.xor(builder.xor(h, builder.lshr(h, word(shift))), key), word(factor))
-        return h
+            h = builder.mul(builder.xor(builder.xor(h, builder.lshr(h, words(shift))), key), words(factor))
+        return builder.select(builder.icmp_unsigned(">=", h, cut), values, values.type(None))
 
-    return types.uint32(types.uint32, types.uint32, types.uint32), emit
+    return stretch(stretch, *[types.uint32] * 4), emit
 
 
 @inlined
-def _factor(place: int, mask: Mask) -> np.float32:
-    """0 or the scale, for the entry at this place."""
+def _factors(place: int, mask: Mask) -> Any:
+    """0 or the scale, for each entry of the stretch at this place."""
     low, high, cut, scale = mask
-    return np.float32(scale) if _hash(place, low, high) >= np.uint32(cut) else np.float32(0)
+    return _survivors(full(scale, STRETCH), place, low, high, cut)
 
 
 @inlined
 def finish(x: Array, place: int, activation: int, mask: Any, out: Any) -> None:
     """Activate and drop out, in x itself if there is no `out`. x starts at this `place` of the whole."""
-    source = flat(x)
-    results = source if out is None else flat(out)
-    for i in range(len(source)):
-        y = source[i]
+    if activation == _IDENTITY and mask is None and out is None:
+        return
+    for start in range(0, x.size, STRETCH):
+        y = take(x, start)
         if activation == _RELU:
-            y = np.float32(0) if y < 0 else y
+            y = larger(0, y) + 0  # or LLVM stores only what changes, by a mask, which is slow on AMD's
         if activation == _ELU:
-            power, rest = exp_parts(min(y, np.float32(0)))
-            y = power * rest + (power - np.float32(1)) if y < 0 else y
-        results[i] = y if mask is None else y * _factor(place + i, mask)
+            y = where_positive(0 - y, exp_minus_one(y), y)
+        put(x if out is None else out, start, y if mask is None else y * _factors(place + start, mask))
 
 
 @kernel
@@ -171,14 +170,14 @@ def _forward(activation: int, _masked: bool) -> Kernel:
 @inlined
 def pull_through(grad: Array, y: Array, place: int, activation: int, mask: Any, out: Array) -> None:
     """Store the gradient before `finish`, from the one after it and its results y."""
-    after, results, before = flat(grad), flat(y), flat(out)
-    for i in range(len(after)):
-        slope = np.float32(1) if mask is None else _factor(place + i, mask)
-        if activation == _RELU:
-            slope = slope if results[i] > 0 else np.float32(0)
-        if activation == _ELU:
-            slope += min(results[i], np.float32(0))  # below zero, ELU's slope is its value plus one
-        before[i] = after[i] * slope + np.float32(0)  # never minus zero, which would count as live
+    for start in range(0, grad.size, STRETCH):
+        if activation == _RELU:  # what is positive has not been dropped, so no hash is needed
+            slope = where_positive(take(y, start), 1 if mask is None else mask[3], 0)
+        else:
+            slope = full(1, STRETCH) if mask is None else _factors(place + start, mask)
+        if activation == _ELU:  # below zero, its slope is its value plus one
+            slope = slope - larger(0, 0 - take(y, start))
+        put(out, start, take(grad, start) * slope + 0)  # never minus zero, which would count as live
 
 
 @kernel

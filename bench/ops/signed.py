@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from bench.ops.compiling import Array, Kernel, is_fast, kernel
-from bench.ops.hyperbolic import tangent
+from bench.ops.hyperbolic import store_tangents
 from bench.ops.lanes import fold, full, load, store
 from bench.ops.sparse import Sparse, entries
 
@@ -41,8 +41,7 @@ def _signs() -> Kernel:
     def run(rows: Array, columns: Array, halves: Array, signs: Array) -> None:
         for e in range(len(signs)):
             signs[e] = halves[np.uint32(columns[e]), 0] + halves[np.uint32(rows[e]), 1]
-        for e in range(len(signs)):
-            signs[e] = tangent(signs[e])
+        store_tangents(signs, signs)
 
     return run
 

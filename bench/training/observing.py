@@ -15,7 +15,7 @@ from bench.errors import InputError, shown
 from bench.measures import Meter, take
 from bench.measures.learning import joint_norm
 from bench.measures.meter import WIDE
-from bench.models.network import Network
+from bench.models.network import Network, matrices_of
 from bench.suite.extras import column_of
 from bench.training import metrics
 from bench.training.inputs import Row
@@ -140,6 +140,5 @@ def batch_statistics(model: Network) -> Iterator[None]:
         buffer.copy_(value)
 
 
-def _matrices(model: Network, layer: int) -> list[Tensor]:
-    module = model.weights_by_layer().get(layer, nn.Identity())
-    return [weight for weight in module.parameters() if not nn.parameter.is_lazy(weight) and weight.ndim == 2]
+def _matrices(model: Network, layer: int) -> list[nn.Parameter]:
+    return matrices_of(model.weights_by_layer().get(layer, nn.Identity()))

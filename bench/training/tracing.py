@@ -5,6 +5,8 @@ multiplied out for just the rows that they reach.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,12 +19,11 @@ from torch.overrides import TorchFunctionMode
 
 from bench.measures.influence import Influence, traced
 from bench.models.dense import Features, dense
-from bench.models.network import Network
-from bench.ops import Sparse, linear
+from bench.models.network import Network, matrices_of
+from bench.ops import Sparse
+from bench.ops.absolute import absolute_sums
 from bench.training.isolation import without_cudnn
 from bench.training.tasks import Task
-
-COLUMNS = 64  # features at a time, so that their gradients stay in the cache
 
 
 class _Uses(TorchFunctionMode):
@@ -39,6 +40,15 @@ class _Uses(TorchFunctionMode):
         self._origin = features.grad_fn  # type: ignore[assignment]
         return features
 
+    def watched(self) -> Features:
+        """What the model is given in place of the features."""
+        x = self._x
+        return (
+            _NotedSparse(x.pattern, x.values, x.mirror, x.order, self)
+            if isinstance(x, Sparse)
+            else self.features
+        )
+
     def noted(self, end: Tensor, weights: Tensor | None) -> Tensor:
         self._ends.append(end.detach().requires_grad_())
         self._weights.append(None if weights is None else weights.detach())
@@ -50,16 +60,12 @@ class _Uses(TorchFunctionMode):
             torch.autograd.grad(score, self._ends, retain_graph=True, allow_unused=True) if self._ends else ()
         )
         used = [(g, weights) for g, weights in zip(gradients, self._weights, strict=True) if g is not None]
-        by_node = sum((torch.linalg.vector_norm(g, 1, 1) for g, _ in used), score.new_zeros(self._x.shape[0]))
-        if all(weights is None for _, weights in used):
-            return by_node
-        rows = by_node.nonzero().view(-1)
-        reached, totals = [(g[rows], weights) for g, weights in used], by_node.new_zeros(len(rows))
-        for start in range(0, self._x.shape[1], COLUMNS):
-            some = slice(start, start + COLUMNS)
-            first, *more = (g[:, some] if w is None else linear(g, w[some].T) for g, w in reached)
-            totals += sum(more, first).abs_().sum(1)
-        return by_node.index_copy_(0, rows, totals)
+        direct = [g for g, weights in used if weights is None]  # at most one
+        mapped = [(g, weights) for g, weights in used if weights is not None]
+        if not mapped:
+            return direct[0].abs().sum(1) if direct else score.new_zeros(self._x.shape[0])
+        ends, back = (torch.cat(side, 1) for side in zip(*mapped, strict=True))
+        return direct[0].addmm(ends, back.T).abs_().sum(1) if direct else absolute_sums(ends, back.T)
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         out = function(*args, **kwargs or {})
@@ -95,15 +101,24 @@ def influence_on(model: Network, task: Task) -> Influence:
         return uses.pull(score)
 
     try:
-        with uses, without_cudnn():
-            x = (
-                _NotedSparse(x.pattern, x.values, x.mirror, x.order, uses)
-                if isinstance(x, Sparse)
-                else uses.features
-            )
-            scores = model.eval()(x, task.whole.graph)
-        return traced(task.of_own_nodes(scores), pull, size, task.dataset.adjacency)
+        with _fixed_weights(model):
+            with uses, without_cudnn():
+                scores = model.eval()(uses.watched(), task.whole.graph)
+            return traced(task.of_own_nodes(scores), pull, size, task.dataset.adjacency)
     except RuntimeError:
         if not task.code:
             raise
         return Influence(np.zeros(0), math.nan)
+
+
+@contextmanager
+def _fixed_weights(model: Network) -> Iterator[None]:
+    """Backward passes then spare the weights' gradients, which are half their work."""
+    weights = [each for each in matrices_of(model) if each.requires_grad]
+    try:
+        for each in weights:
+            each.requires_grad = False
+        yield
+    finally:
+        for each in weights:
+            each.requires_grad = True
