@@ -26,6 +26,7 @@ FIGURES = {
     "small-world": graph.small_world,
     "wl": graph.weisfeiler_lehman,
 }
+_SLOWEST = ("layers", "smoothness")  # they have the most panels
 
 
 def stem(dataset: str, kind: str) -> str:
@@ -35,9 +36,13 @@ def stem(dataset: str, kind: str) -> str:
 
 
 def drawings(studies: Sequence[Study]) -> dict[str, Callable[[], Figure | None]]:
-    """By the stem of its file: the function that draws each figure, if it has something to show."""
+    """By the stem of its file: the function that draws each figure, if it has something to show.
+
+    The slowest come first, so that processes which share them end together.
+    """
     scored = [study for study in studies if study.points]
     overview = {OVERVIEW: partial(headline.overview, scored)} if len(scored) > 1 else {}
+    figures = dict.fromkeys(_SLOWEST) | FIGURES
     return overview | {
-        stem(study.dataset, kind): partial(draw, study) for study in scored for kind, draw in FIGURES.items()
+        stem(study.dataset, kind): partial(FIGURES[kind], study) for kind in figures for study in scored
     }

@@ -158,9 +158,9 @@ def _columns(entries: Sequence[Entry]) -> int:
 def as_png(figure: Figure) -> bytes:
     """With a palette, which takes a third of the space and looks the same."""
     pixels, png = io.BytesIO(), io.BytesIO()
-    figure.savefig(pixels, format="tiff", dpi=figure.dpi)  # uncompressed, so quick
-    figure.set_layout_engine("none")  # laid out once for every format
-    image = Image.open(pixels).convert("RGB").quantize(128)
+    _laid_out(figure).savefig(pixels, format="rgba", dpi=figure.dpi)
+    image = Image.frombytes("RGBA", figure.canvas.get_width_height(physical=True), pixels.getvalue())
+    image = image.convert("RGB").quantize(128)
     image.save(png, format="png", dpi=(figure.dpi, figure.dpi), optimize=True)
     return png.getvalue()
 
@@ -168,5 +168,13 @@ def as_png(figure: Figure) -> bytes:
 @themed()
 def as_pdf(figure: Figure) -> bytes:
     pdf = io.BytesIO()
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    _laid_out(figure).savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return pdf.getvalue()
+
+
+def _laid_out(figure: Figure) -> Figure:
+    """Once for every format. While a figure has a layout engine, each save draws it twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    return figure
