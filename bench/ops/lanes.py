@@ -89,7 +89,9 @@ def write(builder: Any, pointer: Any, vector: Any, count: int) -> None:
         )
         write_masked(builder, pointer, padded, mask)
     else:
-        exact = _shuffle(builder, vector, range(count))
+        # Unfenced, a ReLU in place would store by a mask, which on a Zen 3 costs half as much as a product.
+        fenced = _call(builder, f"llvm.arithmetic.fence.v{vector.type.count}f32", vector.type, vector)
+        exact = _shuffle(builder, fenced, range(count))
         builder.store(exact, builder.bitcast(pointer, exact.type.as_pointer()), align=4)
 
 

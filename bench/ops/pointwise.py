@@ -153,7 +153,7 @@ def finish(x: Array, place: int, activation: int, mask: Any, out: Any) -> None:
     for start in range(0, x.size, STRETCH):
         y = take(x, start)
         if activation == _RELU:
-            y = larger(0, y) + 0  # or LLVM stores only what changes, by a mask, which is slow on AMD's
+            y = larger(0, y)
         if activation == _ELU:
             y = where_positive(0 - y, exp_minus_one(y), y)
         put(x if out is None else out, start, y if mask is None else y * _factors(place + start, mask))
