@@ -13,6 +13,7 @@ from tests.speed.timing import (
     Cell,
     Generated,
     epoch_ms,
+    kernel_share,
     ms_and_peak_mb,
     product_ms,
     run_ms,
@@ -36,11 +37,15 @@ def show(table):
 
 
 def race(cells, *baselines, epochs=0):
-    """With `epochs`, ours is the mean over a run of so many. For PyG's first few, see `steady`."""
+    """With `epochs`, ours is the mean over a run of so many. For PyG's first few, see `steady`.
+
+    `kernels` is what would be left of ours if Python, autograd and torch's operators took no time.
+    """
 
     def times(cell):
         ours = run_ms("ours", cell, epochs).mean() if epochs else epoch_ms("ours", cell)
-        return {"ours": ours} | {who: epoch_ms(who, cell) for who in baselines}
+        theirs = {who: epoch_ms(who, cell) for who in baselines}
+        return {"ours": ours, "kernels": ours * kernel_share(cell)} | theirs
 
     table = pd.DataFrame({name: times(cell) for name, cell in cells.items()}).T
     table = table.assign(**{f"× {who}": table[who] / table["ours"] for who in baselines})

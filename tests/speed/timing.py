@@ -14,6 +14,7 @@ from unittest import mock
 
 import numpy as np
 import torch
+from numba.core.registry import CPUDispatcher
 
 from bench import data, ops, suite, training
 from bench.catalogue.settings import trainable
@@ -118,6 +119,23 @@ def _run_ms(contender, cell, epochs):
         return [1000 * _seconds(epoch) for _ in range(epochs)]
 
 
+def _kernel_share(cell):
+    spent, call = [], CPUDispatcher.__call__
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        call(*arguments)
+        spent.append(time.perf_counter() - start)
+
+    with epoch_of("ours", cell) as epoch, mock.patch.object(CPUDispatcher, "__call__", timed):
+        epoch()
+        epoch()
+        spent.clear()
+        with Stopwatch(time.perf_counter) as whole:
+            median_ms(epoch)
+    return sum(spent) / whole.seconds
+
+
 def _trace_seconds(cell):
     run = suite.load(models=cell.model, depths=cell.depth, settings={"init": "he"}).runs("cora", "random")[0]
     training.tune_allocator()
@@ -163,6 +181,11 @@ def epoch_ms(contender, cell):
 def run_ms(contender, cell, epochs):
     """The milliseconds of each epoch of a whole run."""
     return np.array(process(contender == "ours", cell.held).submit(_run_ms, contender, cell, epochs).result())
+
+
+def kernel_share(cell):
+    """The share of our first epochs that compiled kernels take. The rest is Python, autograd and torch."""
+    return process(True, cell.held).submit(_kernel_share, cell).result()
 
 
 def trace_seconds(cell):
