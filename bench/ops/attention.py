@@ -34,16 +34,21 @@ def attend(
     j runs over the non-zero entries in row i of `edges`, of which there must be one. `activate` follows.
     Shapes: z [nodes, heads·channels]; vectors = (a, b) [2, heads, channels]; gate [edges, heads].
     """
-    (nodes, width), (_, heads, channels) = z.shape, vectors.shape
+    check_fit(edges, z, vectors.shape[1:], bias, gate)
+    if is_fast(z, z.shape[1]) and (gate is None or not gate.requires_grad):  # the kernels take it as constant
+        given = z, vectors, bias, gate, edges, (ending := Ending.drawn(activation, rate))
+        return ending.rest(_Attend.apply(*given) if torch.is_grad_enabled() else _attended(*given)[0])
+    return activate(_attention_means(edges, z, vectors, gate) + bias, activation, rate)
+
+
+def check_fit(edges: Sparse, z: Tensor, shape: torch.Size, bias: Tensor, gate: Tensor | None) -> None:
+    """`shape` is that of an attention vector: [heads, channels]."""
+    (nodes, width), (heads, channels) = z.shape, shape
     fits = edges.shape == (nodes, nodes) and width == heads * channels == bias.numel()
     if not fits or (gate is not None and gate.shape != (edges.values.shape[0], heads)):
         raise RuntimeError(
             "the shapes of the edges, the states, the vectors, the bias and the gate do not fit"
         )
-    if is_fast(z, width) and (gate is None or not gate.requires_grad):  # the kernels take it as constant
-        given = z, vectors, bias, gate, edges, (ending := Ending.drawn(activation, rate))
-        return ending.rest(_Attend.apply(*given) if torch.is_grad_enabled() else _attended(*given)[0])
-    return activate(_attention_means(edges, z, vectors, gate) + bias, activation, rate)
 
 
 @recomputed

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bench.ops.attention import SLOPE
+from bench.ops.attention import SLOPE, check_fit
 from bench.ops.compiling import Array, Kernel, is_fast, kernel
 from bench.ops.lanes import fold, full, larger, load, repeat, store, where_positive
 from bench.ops.recomputing import recomputed
@@ -23,6 +23,8 @@ def attend_dynamically(
     j runs over the non-zero entries in row i of `edges`, of which there must be one.
     Shapes: z and queries [nodes, heads·channels]; vectors [heads, channels]; gate [edges, heads].
     """
+    for states in (z, queries):
+        check_fit(edges, states, vectors.shape, bias, gate)
     if is_fast(z, z.shape[1]) and (gate is None or not gate.requires_grad):
         return _AttendDynamically.apply(z, queries, vectors, bias, gate, edges)
     return _dynamic_means(edges, z, queries, vectors, gate) + bias

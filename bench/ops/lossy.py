@@ -36,6 +36,7 @@ class Lossy:
         """out_i = plus + Σ_j dropout(value_ij · x_j) in a square matrix, with a mask for each channel."""
         if not self.rate:
             return self.intact.times(x, plus)
+        self.intact.check_fit(x, plus)
         if is_fast(x, x.shape[1]) and not self.values.requires_grad:
             out = _LossyProduct.apply(x, self.intact, Ending.drawn("identity", self.rate))
         else:

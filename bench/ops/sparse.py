@@ -119,12 +119,16 @@ class Sparse:
 
     def times(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
         """`self @ x + plus`, where `plus` is a bias row or a whole matrix."""
-        (rows, columns), (height, width) = self.shape, x.shape
-        if height != columns or not (plus is None or plus.shape in ((width,), (rows, width))):
-            raise RuntimeError("the shapes of the matrix, the states and what is added do not fit")
+        self.check_fit(x, plus)
         if torch.is_grad_enabled():
             return _Product.apply(self.values, x, plus, self)
         return _product(self.pattern, self.values, x, plus)
+
+    def check_fit(self, x: Tensor, plus: Tensor | None = None) -> None:
+        """A kernel would read past the end of what is too short."""
+        (rows, columns), (height, width) = self.shape, x.shape
+        if height != columns or not (plus is None or plus.shape in ((width,), (rows, width))):
+            raise RuntimeError("the shapes of the matrix, the states and what is added do not fit")
 
 
 def _inverse(permutation: Tensor) -> Tensor:

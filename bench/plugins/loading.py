@@ -203,7 +203,7 @@ class _Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # ty
         """Remove our names from `sys.modules`, with the code that PyG generates for users' layers."""
         names = [
             name
-            for name in sys.modules
+            for name in list(sys.modules)  # at once, as another thread may be importing
             if name.partition(".")[0] in self.names
             or (name.endswith(GENERATED) and not name.startswith("torch_geometric"))
         ]

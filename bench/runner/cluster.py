@@ -49,7 +49,8 @@ class ClusterPool:
         self._topic = f"bench-{uuid.uuid4().hex}"
         self._news: queue.SimpleQueue[Any] = queue.SimpleQueue()  # futures that have ended, and beats
         with ExitStack() as stack:
-            own_levels = [name for name in logging.root.manager.loggerDict if name.startswith(LOGGERS)]
+            names = list(logging.root.manager.loggerDict)  # at once, as another thread may be importing
+            own_levels = [name for name in names if name.startswith(LOGGERS)]
             for logger in map(logging.getLogger, [*LOGGERS, *own_levels]):
                 stack.callback(logger.setLevel, logger.level)
                 logger.setLevel(logging.CRITICAL)

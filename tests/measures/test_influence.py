@@ -18,6 +18,18 @@ from bench.training.tracing import influence_on
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "my_model.py"
 RING = from_networkx(nx.cycle_graph(40)).edge_index
+GATED = """
+import torch
+
+class Gated(torch.nn.Module):
+    def __init__(self, in_channels, hidden_channels, out_channels, num_layers):
+        super().__init__()
+        self.linear = torch.nn.Linear(in_channels, out_channels)
+
+    def forward(self, x, edge_index):  # it reads the features both through a linear map and as they are
+        x = self.linear(x) * x.mean(1, keepdim=True).sigmoid()
+        return x.index_add(0, edge_index[1], x[edge_index[0]])
+"""
 
 
 def mean_steps(count):
@@ -68,10 +80,12 @@ def small(request):
     "name",
     [
         *["gcn", "gat", "sage+skip", "jk", "appnp", "gcnii", "sgc", "gcn+pairnorm", "gcn+virtual"],
-        *[f"{EXAMPLE}:Net", f"{EXAMPLE}:MaxConv", "torch_geometric.nn:GraphSAGE"],
+        *[f"{EXAMPLE}:Net", f"{EXAMPLE}:MaxConv", "torch_geometric.nn:GraphSAGE", "gated.py:Gated"],
     ],
 )
-def test_a_runs_reach_equals_that_from_the_dense_jacobian(small, name):
+def test_a_runs_reach_equals_that_from_the_dense_jacobian(small, name, tmp_path, monkeypatch):
+    (tmp_path / "gated.py").write_text(GATED)
+    monkeypatch.chdir(tmp_path)
     (run,) = suite.load(models=[name], depths=3, seeds=1).runs("small", "random")
     plugin = {reference: snapshot(reference) for reference in run.references}
     with prepared(run, Inputs(small, data.transformed(small, name, run.settings), plugin), "cpu") as (
@@ -79,6 +93,7 @@ def test_a_runs_reach_equals_that_from_the_dense_jacobian(small, name):
         task,
     ):
         found, x = influence_on(model, task), getattr(task.whole.x, "dense", task.whole.x)
+        assert all(parameter.requires_grad for parameter in model.parameters())
         jacobian = torch.autograd.functional.jacobian(lambda x: model(x, task.whole.graph), x)
     weights = jacobian.abs().sum((1, 3))[:24, :24].double().numpy()
     hops = nx.floyd_warshall_numpy(nx.from_scipy_sparse_array(small.adjacency))

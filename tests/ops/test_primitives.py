@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -15,6 +16,10 @@ from bench.catalogue.settings import ACTIVATIONS
 from bench.errors import InputError
 from bench.models.norms import BatchNorm
 from bench.ops import compiling
+from bench.ops.absolute import absolute_sums
+from bench.ops.dynamic_attention import attend_dynamically
+from bench.ops.lanes import larger, load, store
+from bench.ops.lossy import Lossy
 from bench.ops.processor import Processor
 
 
@@ -165,6 +170,39 @@ def test_a_result_starts_on_a_cache_line_and_may_be_overwritten(rows):
     assert_same(out.mul_(0.1), 0.1 * x @ weight, inputs)
 
 
+@pytest.mark.parametrize("fixed", [(1,), (3,), (0, 2), (1, 2, 3)])
+def test_what_is_held_fixed_leaves_the_other_gradients_as_they_are(fixed):
+    matrix, inputs, formula = convolution((131, 32, 32), True)
+    inputs = [each.detach().requires_grad_(place not in fixed) for place, each in enumerate(inputs)]
+    learned = [each for each in inputs if each.requires_grad]
+    assert_by_kernel(ops.convolve(matrix, *inputs), formula(*inputs), learned, True)
+
+
+@pytest.mark.parametrize("shape", [(400, 64, 1433), (97, 7, 64), (160, 128, 5), (3000, 300, 700), (0, 7, 5)])
+def test_absolute_sums_equal_those_of_the_whole_product(shape):
+    x, weight = with_zeros(randn(*shape[:2])), randn(*shape[:0:-1]).T
+    torch.testing.assert_close(absolute_sums(x, weight), (x @ weight).abs().sum(1), rtol=1e-4, atol=0)
+
+
+def test_an_activation_in_place_touches_nothing_beyond_its_end():
+    for count in range(1, 200):
+        x = -torch.ones(300)
+        ops.activate(x[:count], "elu")
+        assert x.tolist() == pytest.approx([np.expm1(-1)] * count + [-1] * (300 - count))
+
+
+def test_a_relu_in_place_stores_whole_registers():
+    """Without AVX-512, a store by a mask is several times slower than the rest of such a loop."""
+
+    @numba.njit
+    def relu(x):
+        for i in range(len(x)):
+            store(x, i, larger(0, load(x, i, 64)))
+
+    relu(x := np.float32([[-1, 2] * 32]))
+    assert x.tolist() == [[0, 2] * 32] and "vmaskmov" not in relu.inspect_asm(relu.signatures[0])
+
+
 def test_what_does_not_fit_is_refused():
     matrix, (x, weight, bias), _ = convolution((70, 32, 32), False)
     for unfit in (x[:, :31], weight, bias), (x, weight, bias[:31]), (x[:69], weight, bias):
@@ -173,10 +211,15 @@ def test_what_does_not_fit_is_refused():
     for unfit in (x[:69],), (x, bias[:31]), (x, x[:1]):
         with pytest.raises(RuntimeError, match="do not fit"):
             matrix.times(*unfit)
+        with pytest.raises(RuntimeError, match="do not fit"):
+            Lossy(matrix, 0.5).times(*unfit)
     vectors = randn(2, 4, 8)
     for unfit in (x[:69], vectors, bias), (x[:, :31], vectors, bias), (x, vectors, bias, torch.ones(1, 4)):
         with pytest.raises(RuntimeError, match="do not fit"):
             ops.attend(matrix, *unfit)
+    for unfit in (x[:69], x), (x, x[:69]), (x, x[:, :31]):
+        with pytest.raises(RuntimeError, match="do not fit"):
+            attend_dynamically(matrix, *unfit, vectors[0], bias)
     with pytest.raises(TypeError, match="float64"):
         ops.linear(x, weight.double())
 
@@ -252,6 +295,14 @@ def test_a_nan_is_never_hidden(name, rate):
 def test_a_nan_passes_the_relu_inside_a_perceptron():
     x, vector = torch.full((9, 32), torch.nan), torch.ones(32)
     assert ops.norm_relu_linear(x, vector, vector, torch.ones(2, 32), torch.eye(32), vector).isnan().all()
+
+
+def test_dropout_follows_its_hash_so_that_a_seed_keeps_its_numbers_on_every_processor():
+    low, high = np.uint32(torch.randint(2**32, (2,), generator=torch.Generator().manual_seed(0)).numpy())
+    h = np.arange(1001, dtype=np.uint32) + low
+    for shift, key, factor in (16, 0, 0x21F0AAAD), (15, high, 0x735A2D97), (15, 0, 0x9E3779B1):
+        h = (h ^ (h >> shift) ^ key) * factor
+    assert ops.dropout(torch.ones(77, 13), 0.5).flatten().tolist() == (2 * (h >= 2**31)).tolist()
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.8])

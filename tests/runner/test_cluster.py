@@ -1,6 +1,7 @@
 """A real `dask scheduler` and `dask worker` processes, on loopback only."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -101,3 +102,18 @@ def test_a_lost_scheduler_is_one_line(project, dask, address, wait_until):
     output = command.communicate(timeout=120)[0]
     assert command.returncode == 2 and "Traceback" not in output, output
     assert output.splitlines()[-1].startswith(f"error: the cluster at {address} failed")
+
+
+def test_connecting_bears_libraries_that_load_meanwhile(monkeypatch):
+    """The command imports matplotlib in another thread, and each of its modules adds a logger."""
+    loggers = logging.root.manager.loggerDict.copy()
+    monkeypatch.setattr(logging.root.manager, "loggerDict", loggers)
+
+    class Interrupting(str):
+        def startswith(self, prefixes):
+            logging.getLogger("loaded-meanwhile")
+            return False
+
+    loggers[Interrupting("earlier")] = logging.Logger("earlier")
+    with pytest.raises(InputError, match="no Dask scheduler answers"):
+        cluster.ClusterPool("nonsense://127.0.0.1:1", "cpu", None, None, print)
