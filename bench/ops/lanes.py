@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from bench.ops import processor
 
@@ -261,21 +261,16 @@ def larger(a: Any, b: Any) -> Any:
 
 
 def _define(function: Callable[..., Any], instruction: Callable[[Any, Any, Any], Any]) -> None:
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        lanes = left if isinstance(left, Lanes) else right
+    def typer(left, right):  # type: ignore[no-untyped-def]  # Numba reads its signature
+        return next((each for each in (left, right) if isinstance(each, Lanes)), None)
 
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pairs = zip(arguments, signature.args, strict=True)
-            return instruction(builder, *(_as_vector(context, builder, *pair, lanes.count) for pair in pairs))
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs, count = zip(arguments, signature.args, strict=True), signature.return_type.count
+        return instruction(builder, *(_as_vector(context, builder, *pair, count) for pair in pairs))
 
-        return lanes(left, right), emit
-
-    @overload(function)
-    def on_lanes(left, right):  # type: ignore[no-untyped-def]  # Numba wants it to match the lambda
-        if isinstance(left, Lanes) or isinstance(right, Lanes):
-            return lambda left, right: apply(left, right)
-        return None
+    type_callable(function)(lambda _: typer)
+    for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+        lower_builtin(function, *kinds)(emit)
 
 
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=FUSED))
