@@ -17,6 +17,8 @@ bench: install
 
 install: .venv/runtime
 
+# The tests start hundreds of processes, and without bytecode each would compile the package again.
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 

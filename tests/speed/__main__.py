@@ -6,11 +6,11 @@ from bench.errors import InputError
 from tests.speed import goals
 from tests.speed.field import field
 from tests.speed.reading import reading
-from tests.speed.release import measuring, release
+from tests.speed.release import measuring, release, start
 from tests.speed.users import users
 
 SECTIONS = goals.SECTIONS | {
-    section.__name__: section for section in (users, field, release, measuring, reading)
+    section.__name__: section for section in (users, field, start, release, measuring, reading)
 }
 
 if __name__ == "__main__":

@@ -68,7 +68,8 @@ class Workplace:
             "XDG_CACHE_HOME": self.folder / "cache",
             "PYTHONPATH": code,
         }
-        return os.environ | {name: str(path) for name, path in folders.items()}
+        warm = {"PYTHONDONTWRITEBYTECODE": ""}  # some containers forbid bytecode, which an installation has
+        return os.environ | warm | {name: str(path) for name, path in folders.items()}
 
     def seconds(self, *arguments):
         start = time.perf_counter()

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tarfile
 import time
-from statistics import median
+from contextlib import contextmanager
 
 import pandas as pd
 
@@ -24,45 +24,51 @@ ONE_RUN = ["--models=gcn", "--depths=4", "--seeds=1"]
 SAMPLE = ["--depths=1,4,7,10,13,16,20,23,26,29,32", "--seeds=2"]  # their mean is that of all 32 depths
 
 
-def release():
-    """Seconds for a whole command, with figures and page, beside commit a114ca5. It needs the git history."""
+@contextmanager
+def both_releases():
+    """A place to work, and each side's code with its kernels compiled. It needs the git history."""
     with workplace() as place:
         archive = subprocess.check_output(["git", "archive", EARLIER, "bench", "suites"], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as file:
             file.extractall(earlier := place.folder / EARLIER, filter="data")
-
-        def sweep(code, options):
-            """Its seconds, and after the first picture each time left that it showed, with the true one."""
-            for folder in ("results", "plots"):
-                shutil.rmtree(place.folder / folder, ignore_errors=True)
-            command, shown, drawn = [sys.executable, "-m", "bench.depth", *options], [], False
-            start, pipe = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-            with subprocess.Popen(
-                command, cwd=place.folder, env=place.environment(code), text=True, **pipe
-            ) as child:
-                for line in child.stdout:
-                    drawn |= line.startswith("The picture so far")
-                    if left := re.search(r"about (\d+) (s|min) left", line):
-                        seconds = int(left[1]) * (60 if left[2] == "min" else 1)
-                        shown += [(seconds, time.perf_counter())] * drawn
-                    if re.match(r"(\d+)/\1 runs", line):
-                        trained = time.perf_counter()
-            assert child.returncode == 0
-            return time.perf_counter() - start, [(seconds, trained - when) for seconds, when in shown]
-
         sides = {"now": ROOT, EARLIER: earlier}
-        for code in sides.values():  # to compile their kernels
-            sweep(code, ["--depths=1,3", "--seeds=1", "--epochs=200"])
-        rounds = [{side: sweep(code, ONE_RUN)[0] for side, code in sides.items()} for _ in range(5)]
-        samples = {side: sweep(code, SAMPLE) for side, code in sides.items()}
-    table = pd.DataFrame(
-        {side: [median(each[side] for each in rounds), samples[side][0]] for side in sides},
-        ["one run", "sample"],
-    )
-    show(table)
-    ratios = table[EARLIER] / table["now"]
-    yield at_least(f"one GCN run as a command: times {EARLIER}", ratios["one run"], 2)
-    yield at_least(f"a sample of the default sweep: times {EARLIER}", ratios["sample"], 1.5)
+        for code in sides.values():
+            sweep(place, code, ["--depths=1,3", "--seeds=1", "--epochs=200"])
+        yield place, sides
+
+
+def sweep(place, code, options):
+    """Its seconds, and after the first picture each time left that it showed, with the true one."""
+    for folder in ("results", "plots"):
+        shutil.rmtree(place.folder / folder, ignore_errors=True)
+    command, shown, drawn = [sys.executable, "-m", "bench.depth", *options], [], False
+    began, pipe = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=place.folder, env=place.environment(code), text=True, **pipe) as child:
+        for line in child.stdout:
+            drawn |= line.startswith("The picture so far")
+            if left := re.search(r"about (\d+) (s|min) left", line):
+                seconds = int(left[1]) * (60 if left[2] == "min" else 1)
+                shown += [(seconds, time.perf_counter())] * drawn
+            if re.match(r"(\d+)/\1 runs", line):
+                trained = time.perf_counter()
+    assert child.returncode == 0
+    return time.perf_counter() - began, [(seconds, trained - when) for seconds, when in shown]
+
+
+def start():
+    """Seconds for one run as a command, with figures and page, in turn with commit a114ca5."""
+    with both_releases() as (place, sides):
+        rounds = [{side: sweep(place, code, ONE_RUN)[0] for side, code in sides.items()} for _ in range(7)]
+    show(seconds := pd.DataFrame(rounds).median())
+    yield at_least(f"one GCN run as a command: times {EARLIER}", seconds[EARLIER] / seconds["now"], 2)
+
+
+def release():
+    """Seconds for a sample of the default sweep as a command, beside commit a114ca5."""
+    with both_releases() as (place, sides):
+        samples = {side: sweep(place, code, SAMPLE) for side, code in sides.items()}
+    show(seconds := pd.Series({side: sample[0] for side, sample in samples.items()}))
+    yield at_least(f"a sample of the default sweep: times {EARLIER}", seconds[EARLIER] / seconds["now"], 1.5)
     shown, true = samples["now"][1][0]
     yield at_most("time left after the first picture: error as a share", abs(shown / true - 1), 0.2)
 
