@@ -15,8 +15,8 @@ from tests.speed.timing import (
     epoch_ms,
     kernel_share,
     ms_and_peak_mb,
+    ms_in_turns,
     product_ms,
-    run_ms,
     trace_seconds,
 )
 
@@ -43,9 +43,8 @@ def race(cells, *baselines, epochs=0):
     """
 
     def times(cell):
-        ours = run_ms("ours", cell, epochs).mean() if epochs else epoch_ms("ours", cell)
-        theirs = {who: epoch_ms(who, cell) for who in baselines}
-        return {"ours": ours, "kernels": ours * kernel_share(cell)} | theirs
+        found = ms_in_turns(cell, {"ours": epochs} | dict.fromkeys(baselines, 0))
+        return found | {"kernels": found["ours"] * kernel_share(cell)}
 
     table = pd.DataFrame({name: times(cell) for name, cell in cells.items()}).T
     table = table.assign(**{f"× {who}": table[who] / table["ours"] for who in baselines})
@@ -84,7 +83,8 @@ def steady():
         "gin 2, proteins": Cell("gin", 2, "proteins"),
     }
     rows = {
-        name: (epoch_ms("stock", cell), run_ms("stock", cell, EPOCHS).mean()) for name, cell in cells.items()
+        name: [ms_in_turns(cell, {"stock": epochs})["stock"] for epochs in (0, EPOCHS)]
+        for name, cell in cells.items()
     }
     table = pd.DataFrame(rows, index=["first", "all"]).T
     show(table)

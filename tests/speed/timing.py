@@ -7,9 +7,10 @@ import statistics
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from unittest import mock
 
 import numpy as np
@@ -26,6 +27,7 @@ from bench.training.stopwatch import Stopwatch
 from bench.training.tracing import influence_on
 
 SECONDS, FEWEST, LONGEST = 0.5, 3, 2.0  # to time for, in so many epochs unless that takes so many seconds
+TURNS = 10
 HAS_AVX512 = processor.TARGET.lanes == 16
 HELD_TO_AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -111,12 +113,28 @@ def _epoch_ms(contender, cell):
         return median_ms(epoch)
 
 
-def _run_ms(contender, cell, epochs):
-    with epoch_of(contender, cell) as epoch:
-        epoch()
-        epoch()  # the kernels are now loaded
-    with epoch_of(contender, cell) as epoch:
-        return [1000 * _seconds(epoch) for _ in range(epochs)]
+_open, _epochs = ExitStack(), {}  # in a process that is taking turns: each contender's epoch
+
+
+def _enter(contender, cell):
+    if contender == "ours":
+        with epoch_of(contender, cell) as epoch:
+            epoch()
+            epoch()  # the kernels are now loaded
+    _epochs[contender] = _open.enter_context(epoch_of(contender, cell))
+
+
+def _take_turn(contender, epochs):
+    """The seconds of each of so many epochs. With none, it goes on for its share of the time."""
+    times = [_seconds(_epochs[contender]) for _ in range(epochs or 1)]
+    while not epochs and sum(times) < SECONDS / TURNS:
+        times.append(_seconds(_epochs[contender]))
+    return times
+
+
+def _leave():
+    _epochs.clear()
+    _open.close()
 
 
 def _kernel_share(cell):
@@ -178,9 +196,24 @@ def epoch_ms(contender, cell):
     return process(contender == "ours", cell.held).submit(_epoch_ms, contender, cell).result()
 
 
-def run_ms(contender, cell, epochs):
-    """The milliseconds of each epoch of a whole run."""
-    return np.array(process(contender == "ours", cell.held).submit(_run_ms, contender, cell, epochs).result())
+def ms_in_turns(cell, contenders):
+    """Each one's mean epoch. They take short turns, as a shared machine's speed changes by the second.
+
+    `contenders` gives each the epochs of its whole run, or 0 for a sample after one epoch to warm up.
+    """
+    places = {who: process(who == "ours", cell.held) for who in contenders}
+    counts = {who: epochs // TURNS for who, epochs in contenders.items()}
+    for who, place in places.items():
+        place.submit(_enter, who, cell).result()
+        if not counts[who]:
+            place.submit(_take_turn, who, 1).result()
+    times = {who: [] for who in contenders}
+    for _, (who, place) in product(range(TURNS), places.items()):
+        if counts[who] or sum(times[who]) < TURNS * SECONDS:  # the slowest forms take seconds an epoch
+            times[who] += place.submit(_take_turn, who, counts[who]).result()
+    for place in places.values():
+        place.submit(_leave).result()
+    return {who: 1000 * statistics.mean(each) for who, each in times.items()}
 
 
 def kernel_share(cell):
