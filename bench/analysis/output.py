@@ -24,8 +24,11 @@ if TYPE_CHECKING:
 
 
 def load_libraries() -> None:
-    """What `publish` will import. A sweep can do that while it waits for its first runs."""
-    for module in ("bench.analysis.report.page", "matplotlib.backends.backend_pdf", "fontTools.subset"):
+    """What `publish` will load. A sweep can do that while it waits for its first runs."""
+    from bench.analysis.report.page import template
+
+    template()
+    for module in ("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "fontTools.subset"):
         importlib.import_module(module)
 
 

@@ -4,6 +4,7 @@ import base64
 import json
 import mimetypes
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -23,14 +24,9 @@ from bench.analysis.styles import CROWD, styles
 HEIGHTS = {"test_score": 350, "train_score": 220, "reach": 220}  # of the charts, in pixels
 
 
-def page(
-    studies: Sequence[Study],
-    summary: pd.DataFrame,
-    tables: Sequence[dict[str, list[Table]]],
-    files: Mapping[str, bytes],
-    command: str,
-) -> str:
-    """`tables` holds each study's. The page carries the `files` inside it, so it can be sent on alone."""
+@cache
+def template() -> jinja2.Template:
+    """With all that it includes compiled, which a sweep can have done while it waits for its runs."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("bench.analysis.report"),
         autoescape=True,
@@ -39,12 +35,18 @@ def page(
         lstrip_blocks=True,
     )
     templates.filters["described"] = wording.described
-    templates.globals |= {
-        "files": {name: _address(name, content) for name, content in files.items()},
-        "meanings": wording.DIAGNOSES,
-        "crowd": CROWD,
-        "tolerance": f"{100 * TOLERANCE:g}",
-    }
+    templates.globals |= {"meanings": wording.DIAGNOSES, "crowd": CROWD, "tolerance": f"{100 * TOLERANCE:g}"}
+    return {name: templates.get_template(name) for name in templates.list_templates(["html"])}["report.html"]
+
+
+def page(
+    studies: Sequence[Study],
+    summary: pd.DataFrame,
+    tables: Sequence[dict[str, list[Table]]],
+    files: Mapping[str, bytes],
+    command: str,
+) -> str:
+    """`tables` holds each study's. The page carries the `files` inside it, so it can be sent on alone."""
     sweep, scored = studies[0].results.sweep, [study for study in studies if study.points]
     shown = {curve.name: curve for study in studies for curve in study.curves}
     looks = styles(shown.values()) if len(studies) > 1 else {}  # one look for a curve on every data set
@@ -63,7 +65,8 @@ def page(
         for study, own in zip(studies, tables, strict=True)
     ]
     shared, own = _settings([curve for curve in sweep["suite"]["curves"] if curve["name"] in shown])
-    return templates.get_template("report.html").render(
+    return template().render(
+        files={name: _address(name, content) for name, content in files.items()},
         sweep=sweep,
         command=command,
         sections=sections,
