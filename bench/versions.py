@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.metadata import version
 
-VERSION = "0.3.0"  # written here, as `make gpu` runs from a checkout that is not installed
+VERSION = "0.3.1"  # written here, as `make gpu` runs from a checkout that is not installed
 LIBRARIES = ("torch", "torch_geometric", "numpy", "scipy", "numba")
 
 
