@@ -42,7 +42,7 @@ def drawings(studies: Sequence[Study]) -> dict[str, Callable[[], Figure | None]]
     """
     scored = [study for study in studies if study.points]
     overview = {OVERVIEW: partial(headline.overview, scored)} if len(scored) > 1 else {}
-    figures = dict.fromkeys(_SLOWEST) | FIGURES
+    kinds = [*_SLOWEST, *(kind for kind in FIGURES if kind not in _SLOWEST)]
     return overview | {
-        stem(study.dataset, kind): partial(FIGURES[kind], study) for kind in figures for study in scored
+        stem(study.dataset, kind): partial(FIGURES[kind], study) for kind in kinds for study in scored
     }

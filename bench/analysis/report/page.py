@@ -26,7 +26,7 @@ HEIGHTS = {"test_score": 350, "train_score": 220, "reach": 220}  # of the charts
 
 @cache
 def template() -> jinja2.Template:
-    """With all that it includes compiled, which a sweep can have done while it waits for its runs."""
+    """With its macros compiled too, which a sweep can have done while it waits for its runs."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("bench.analysis.report"),
         autoescape=True,
@@ -36,7 +36,9 @@ def template() -> jinja2.Template:
     )
     templates.filters["described"] = wording.described
     templates.globals |= {"meanings": wording.DIAGNOSES, "crowd": CROWD, "tolerance": f"{100 * TOLERANCE:g}"}
-    return {name: templates.get_template(name) for name in templates.list_templates(["html"])}["report.html"]
+    for name in templates.list_templates(["html"]):  # the environment keeps them
+        templates.get_template(name)
+    return templates.get_template("report.html")
 
 
 def page(
